@@ -1,0 +1,23 @@
+"""Batch mixing within cell states, and the cross entropy test, for AnnData."""
+
+from importlib import import_module
+from importlib.metadata import version
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sc_mixtest import datasets, get, io, pl, pp, tl
+
+__all__ = ["datasets", "get", "io", "pl", "pp", "tl"]
+__version__ = version("sc-mixtest")
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Loaded on first use, so that the command's --help does not wait for anndata and numba.
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

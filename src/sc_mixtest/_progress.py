@@ -1,0 +1,42 @@
+"""The progress bar that all long work shares."""
+
+import logging
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+logger = logging.getLogger("sc_mixtest")
+
+Advance = Callable[[float], None]
+
+_QUIET_SECONDS = 1.0
+
+
+@contextmanager
+def progress(description: str, total: float) -> Iterator[Advance]:
+    """Show a bar once the work has taken a second, and yield a thread-safe function that advances it.
+
+    Raising the level of the ``sc_mixtest`` logger above ``WARNING`` hides it.
+    """
+    with warnings.catch_warnings():
+        # Without ipywidgets tqdm warns, then draws a text bar, which is all that we need.
+        warnings.simplefilter("ignore")
+        from tqdm.auto import tqdm
+
+    lock = threading.Lock()
+    with tqdm(
+        desc=description,
+        total=total,
+        delay=_QUIET_SECONDS,
+        mininterval=0.5,
+        leave=False,
+        disable=not logger.isEnabledFor(logging.WARNING),
+        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}",
+    ) as bar:
+
+        def advance(amount: float) -> None:
+            with lock:
+                bar.update(min(amount, total - bar.n))
+
+        yield advance
