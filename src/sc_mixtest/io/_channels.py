@@ -1,0 +1,131 @@
+"""Which channels to keep, and where each file holds them."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import lru_cache
+
+import pandas as pd
+
+from sc_mixtest.io._events import Channel, Events
+from sc_mixtest.io._text import listing, tidy
+
+logger = logging.getLogger("sc_mixtest")
+
+# Matched against a whole name, in lower case, with spaces for punctuation.
+_NOT_MARKERS = {
+    "time": r"(hdr t|time( ?stamp)?)( .*|\d+)?",
+    "event counter": r"(event|cell|row|object)s? ?(number|num|no|nr|id|index|count)?|index|id|unnamed \d+|x|1",
+    "scatter": r"([a-z]{1,2} ?)?(fsc|ssc)\d*([ahw]| .*)?|(fs|ss)\d*( .*)?|(forward|side) scatter.*|lightloss.*",
+    "map coordinate": (r"(.* )?((fit?|bh|opt|t|vi) ?sne|umap|trimap|pacmap|phate|embedsom)([xy]|\d+)?( .*)?|pca ?\d+"),
+    "sample or cluster label": (
+        r"(orig|omiq)? ?(sample|file|batch|group|condition|donor|patient|subject|mouse|replicate|well|gate|population"
+        r"|label) ?(id|name|number|num|no|index)?"
+        r"|(.* )?((meta)?cluster(s|id)?|flowsom|phenograph|leiden|louvain)\d*( .*)?"
+    ),
+    "acquisition parameter": (
+        r"(event|cell) ?length|center|offset|width|residual|amplitude|bead ?dist|(bc )?separation dist|mahalanobis dist"
+    ),
+    "sample barcode": r"(.* )?(bc ?\d{1,2}|barcode.*)",
+}
+
+
+class Panel:
+    """The channels to read, which `channels` or else the first file settles, and all those seen on the way."""
+
+    def __init__(self, channels: Sequence[str] | None) -> None:
+        self.names = [] if channels is None else [tidy(str(name)) for name in channels]
+        self._asked = channels is not None
+        if self._asked and not 0 < len(self.names) == len(set(self.names)):
+            raise ValueError(f"`channels` must name one or more channels, each once, not [{listing(self.names, 60)}].")
+        self._first_file = ""
+        self._kept: dict[str, list[Channel]] = defaultdict(list)
+        self._left_out: dict[tuple[str, str], list[Channel]] = defaultdict(list)
+
+    def locate(self, events: Events) -> list[int]:
+        """Return the file's column for each of `names`."""
+        if not self._asked:
+            self._agree(events)
+        columns = [self._find(name, events) for name in self.names]
+        for name, column in zip(self.names, columns, strict=True):
+            if (first := self.names[columns.index(column)]) != name:
+                raise ValueError(f"{events.file}: {first!r} and {name!r} are one channel. Keep one in `channels`.")
+            self._kept[name].append(events.channels[column])
+        for column, channel in enumerate(events.channels):
+            if column not in columns:
+                name = channel.name or f"column {column + 1}"
+                self._left_out[name, _why_not_marker(channel) or "not asked for"].append(channel)
+        return columns
+
+    def warn_of_differences(self) -> None:
+        """Point out channels whose values may differ between files for reasons other than biology."""
+        for name, seen in self._kept.items():
+            # A column with a single name says nothing of its detector.
+            pairs = dict.fromkeys(f"{c.detector} :: {c.marker}" for c in seen if c.marker not in {"", c.detector})
+            if len(pairs) > 1:
+                logger.warning(
+                    "%r is not measured alike in all files (%s), which may set them apart.", name, listing(pairs)
+                )
+
+    def table(self, cofactors: Sequence[float]) -> pd.DataFrame:
+        """List the channels kept, in order, then those left out."""
+        rows = [
+            (name, True, "", c, _detectors(self._kept[name])) for name, c in zip(self.names, cofactors, strict=True)
+        ]
+        rows += [(name, False, why, float("nan"), _detectors(seen)) for (name, why), seen in self._left_out.items()]
+        return pd.DataFrame(rows, columns=["channel", "kept", "reason", "cofactor", "detector"])
+
+    def _agree(self, events: Events) -> None:
+        """Take the first file's markers, and refuse a later file with more, so that their order is immaterial."""
+        markers = list(dict.fromkeys(channel.name for channel in events.channels if not _why_not_marker(channel)))
+        if not self._first_file:
+            if not markers:
+                found = listing(f"{channel.name} ({_why_not_marker(channel)})" for channel in events.channels)
+                raise ValueError(f"{events.file} has no marker channels, only {found}. Name some in `channels`.")
+            self.names, self._first_file = markers, events.file
+        elif extra := [name for name in markers if name not in self.names]:
+            missing = [name for name in self.names if name not in markers]
+            raise ValueError(
+                f"{events.file} has {listing(extra)}, for which {self._first_file} has no values"
+                f"{f', and lacks {listing(missing)}' if missing else ''}. "
+                "Give each channel one name in all files, or list those they share in `channels`."
+            )
+
+    def _find(self, name: str, events: Events) -> int:
+        channels = events.channels
+        found = [i for i, channel in enumerate(channels) if channel.name == name]
+        if self._asked and len(found) != 1:
+            by_detector = [i for i, c in enumerate(channels) if name in {c.detector, f"{c.detector} :: {c.marker}"}]
+            found = by_detector or found
+        if len(found) > 1:
+            detectors = dict.fromkeys(channels[i].detector for i in found)
+            remedy = (
+                f"Choose by detector ({listing(detectors)})" if len(detectors) > 1 else "Rename them, or list others"
+            )
+            raise ValueError(f"{events.file} has {len(found)} channels called {name!r}. {remedy} in `channels`.")
+        if not found:
+            names = {channel.name.lower(): channel.name for channel in channels}
+            close = [names[match] for match in get_close_matches(name.lower(), names, cutoff=0.5)]
+            raise ValueError(
+                f"{events.file} has no channel {name!r}; it has {listing(dict.fromkeys([*close, *names.values()]))}. "
+                "List channels that all the files have in `channels`."
+            )
+        return found[0]
+
+
+@lru_cache(maxsize=4096)
+def _why_not_marker(channel: Channel) -> str:
+    """Return the reason to leave a channel out unless it is asked for, or nothing."""
+    if not channel.name:
+        return "unnamed column"
+    names = [re.sub(r"[\W_]+", " ", name.lower()).strip() for name in (channel.marker, channel.detector)]
+    for reason, pattern in _NOT_MARKERS.items():
+        if any(re.fullmatch(pattern, name) for name in names):
+            return reason
+    return "" if channel.numeric else "holds no numbers"
+
+
+def _detectors(seen: list[Channel]) -> str:
+    return ", ".join(dict.fromkeys(channel.detector for channel in seen))

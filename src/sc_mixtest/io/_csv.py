@@ -1,0 +1,188 @@
+"""Events from a delimited text export."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import multimode
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sc_mixtest.io._events import Channel, Events, check_width
+from sc_mixtest.io._text import DELIMITERS, HEAD_LINES, Row, open_text, read_rows, split_line, without_blank_end
+
+logger = logging.getLogger("sc_mixtest")
+
+# By decimal mark. Thousands may be grouped by the other mark, a space or an apostrophe.
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+−]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?",
+    )
+    for mark, other in [(".", ","), (",", ".")]
+}
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average|median|sd", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Export:
+    """A file whose header has been found. `head` is its lines up to and including the header."""
+
+    path: Path
+    file: str
+    delimiter: str
+    head: list[str]
+    header: list[str]
+
+    def rows(self) -> Iterator[Row]:
+        with open_text(self.path, self.file) as text:
+            yield from read_rows(islice(text, len(self.head), None), self.delimiter, self.file, skipped=len(self.head))
+
+    def describe(self, event: int, column: int) -> tuple[str, str]:
+        line, cells = next(islice(self.rows(), event, None))
+        return f"line {line}", cells[column].strip()[:40]
+
+    def parse(self, **options: Any) -> pd.DataFrame:
+        with open_text(self.path, self.file) as text, warnings.catch_warnings():
+            # Columns of mixed types are read again, as text.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            for _ in self.head:
+                text.readline()
+            frame: pd.DataFrame = pd.read_csv(
+                text,
+                sep=self.delimiter,
+                names=range(len(self.header)),
+                index_col=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[""],
+                **options,
+            )
+        return frame
+
+
+def read_csv(path: Path, file: str) -> Events:
+    """Read an export with one row an event, under a header of channel names."""
+    export = _find_header(path, file)
+    n_delimiters, marks = _survey(export)
+    decimal = _decimal_mark(export) if marks else "."
+    width = len(export.header)
+    try:
+        frame = export.parse(usecols=range(width), decimal=decimal)
+    except pd.errors.ParserError as error:
+        _count_even_rows(export)
+        raise ValueError(f"{file} cannot be read as a table ({str(error).strip()}). Export it again.") from None
+
+    # pandas pads short rows and cuts long ones. A full last column rules out the first, and then the count the second.
+    even = frame[width - 1].notna().all() and n_delimiters == len(frame) * (width - 1)
+    filled = np.ones(len(frame), dtype=bool) if even else frame.notna().any(axis=1).to_numpy()
+    if not even and _count_even_rows(export) != filled.sum():
+        raise ValueError(f"{file} has rows of nothing but invisible characters. Remove them.")
+
+    if textual := [column for column in range(width) if frame[column].dtype.kind not in "fiu"]:
+        for column, cells in export.parse(usecols=textual, dtype=str).items():
+            labels = cells.dropna().unique()
+            if column == 0 and len(labels) > 1 and _SUMMARY.fullmatch(labels[-1].strip()):
+                raise ValueError(f"{file} ends with a row called {labels[-1]!r}, which is not an event. Remove it.")
+            frame[column] = cells.map({label: _number(label, decimal) for label in labels}).astype(float)
+    with np.errstate(over="ignore"):
+        values = frame.to_numpy(dtype=np.float32)
+    values = values if even else values[filled]
+    numeric = ~np.isnan(values).all(axis=0)
+    channels = [_channel(name, numeric=bool(numeric[i])) for i, name in enumerate(export.header)]
+    return Events(file, channels, values, export.describe)
+
+
+def _find_header(path: Path, file: str) -> _Export:
+    """Take the first line that is as wide as the rows of events; narrower lines above it are a title."""
+    with open_text(path, file) as text:
+        lines = list(islice(text, HEAD_LINES))
+    last = [line for line in lines if line.strip(f"{DELIMITERS} \n")][-5:]
+    if not last:
+        raise ValueError(f"{file} is empty. Export it again, or remove it from the sheet.")
+    for delimiter in DELIMITERS:
+        width = max(multimode(len(split_line(line, delimiter)) for line in last))
+        if width > 1:
+            break
+    check_width(width, file)
+    start = next(i for i, line in enumerate(lines) if len(split_line(line, delimiter)) >= width)
+    header = split_line(lines[start], delimiter)
+    if 2 * sum(any(number.fullmatch(cell) for number in _NUMBER.values()) for cell in header) >= len(header):
+        raise ValueError(
+            f"{file}, line {start + 1}: {width} values have no header of {width} channel names above them. "
+            "Name every column; if commas separate the columns, write decimals with a point."
+        )
+    export = _Export(path, file, delimiter, lines[: start + 1], header)
+    if next(export.rows(), None) is None:
+        raise ValueError(f"{file} has no events below its header. Export it again, or remove it from the sheet.")
+    return export
+
+
+def _survey(export: _Export) -> tuple[int, bool]:
+    """Count the delimiters below the header, and say whether the decimal mark is open to doubt."""
+    doubtful = '"' if export.delimiter == "," else ".,"
+    counts = dict.fromkeys(export.delimiter + doubtful, 0)
+    end = b""
+    with export.path.open("rb") as binary:
+        while block := binary.read(2**18):
+            # pandas would end a number at a zero byte, and say nothing.
+            if b"\0" in block:
+                raise ValueError(f"{export.file} is damaged, or is not UTF-8 text. Export it again as 'CSV UTF-8'.")
+            for character in counts:
+                counts[character] += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+            end = block[-1:]
+    if end not in b"\r\n":
+        logger.warning("%s does not end with a line break. Check that it was not cut short.", export.file)
+    head = "".join(export.head)
+    n_delimiters, *n_doubtful = (count - head.count(character) for character, count in counts.items())
+    return n_delimiters, any(n_doubtful)
+
+
+def _decimal_mark(export: _Export) -> str:
+    """Find a number that can be read in only one way: 1,5 and 0.125 can, but 1,234 cannot."""
+    doubt = ""
+    for line, cells in export.rows():
+        for cell in (cell.strip() for cell in cells if "," in cell or "." in cell):
+            marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell)]
+            if len(marks) == 1:
+                return marks[0]
+            if marks and not doubt and ("," in cell or export.delimiter != ","):
+                doubt = f"line {line}: {cell!r}"
+    if doubt:
+        raise ValueError(
+            f"{export.file}, {doubt} may hold a decimal mark or a thousands separator, and no other value tells which. "
+            "Save the file with commas between columns, decimal points and no thousands separators."
+        )
+    return "."
+
+
+def _count_even_rows(export: _Export) -> int:
+    """Count the events, and stop at a row that does not fit the header."""
+    width = len(export.header)
+    n_events = n_cells = 0
+    for line, cells in export.rows():
+        # Blank cells may follow the last column, if they do so in every row.
+        n_cells = n_cells or max(len(cells), width)
+        if len(cells) != n_cells or len(without_blank_end(cells)) > width:
+            raise ValueError(
+                f"{export.file}, line {line}: {len(cells)} cells where {width if len(cells) == n_cells else n_cells} "
+                "were expected. If the file was cut short, export it again; otherwise correct the row."
+            )
+        n_events += 1
+    return n_events
+
+
+def _number(cell: str, decimal: str) -> float:
+    if not _NUMBER[decimal].fullmatch(cell.strip()):
+        return np.nan
+    return float(re.sub(rf"[^-+\deE{decimal}]", "", cell.replace("−", "-")).replace(",", "."))
+
+
+def _channel(name: str, *, numeric: bool) -> Channel:
+    # FlowJo writes "Comp-PE-A :: CD4".
+    detector, _, marker = name.partition("::")
+    return Channel(detector.strip(), marker.strip(), numeric)

@@ -1,0 +1,64 @@
+"""Rows and names in delimited text, for sheets and exports alike."""
+
+import csv
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+# The comma comes last, because the others' cells may hold decimal commas.
+DELIMITERS = "\t;|,"
+HEAD_LINES = 200
+
+Row = tuple[int, list[str]]
+"""A line number, from 1, and the cells of that line."""
+
+
+@contextmanager
+def open_text(path: Path, name: str) -> Iterator[TextIO]:
+    """Open a UTF-8 file, and explain how to save one that is not."""
+    try:
+        with path.open(encoding="utf-8-sig") as text:
+            yield text
+    except UnicodeDecodeError:
+        raise ValueError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """Split one line on its own, so that a stray quote in a title cannot swallow the header."""
+    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+    return without_blank_end([tidy(cell) for cell in cells])
+
+
+def read_rows(lines: Iterable[str], delimiter: str, name: str, *, skipped: int) -> Iterator[Row]:
+    """Yield the rows that are not blank, from lines that start `skipped` lines into their file."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"{name}, line {line}: cannot split the row ({error}). Check its quotation marks.") from None
+
+
+def without_blank_end(cells: list[str]) -> list[str]:
+    """Drop the blank cells that spreadsheets leave at the end of a row."""
+    end = len(cells)
+    while end and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]
+
+
+def tidy(label: str) -> str:
+    """Give one spelling to labels that look the same: single spaces, none at the ends, and composed accents."""
+    visible = label.replace("\u200b", "").replace("\ufeff", "")
+    return unicodedata.normalize("NFC", " ".join(visible.split()))
+
+
+def listing(names: Iterable[str], limit: int = 8) -> str:
+    """Quote the first few names for a message."""
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:limit]) + (f" and {len(quoted) - limit} more" if len(quoted) > limit else "")
