@@ -223,5 +223,5 @@ def _obs(table: pd.DataFrame, parts: list[_Part]) -> pd.DataFrame:
 
 def _categorical(table: pd.DataFrame) -> pd.DataFrame:
     """Store text as categories in order of appearance, which h5ad and zarr keep under pandas 2 and 3."""
-    text = [name for name in table if table[name].dtype.kind not in "bif"]
-    return table.astype({name: pd.CategoricalDtype(pd.Index(table[name].dropna().unique(), object)) for name in text})
+    labels = {name: column.dropna().unique() for name, column in table.items() if column.dtype.kind not in "bif"}
+    return table.astype({name: pd.CategoricalDtype(pd.Index(seen, dtype=object)) for name, seen in labels.items()})
