@@ -59,7 +59,8 @@ def test_subsample_is_seeded_and_traceable(read):
     assert adata.uns["read_samples"]["files"][["n_events", "n_kept"]].to_numpy().tolist() == [[100, 10], [4, 4]]
     assert adata.X[:, 0].tolist() == adata.obs["event"].tolist()
     assert adata.obs["event"].iloc[:10].is_monotonic_increasing
-    assert adata.obs_names.is_unique
+    assert adata.obs_names[-1] == "1-003"
+    assert read(*files)[adata.obs_names].X.tolist() == adata.X.tolist()
     assert read(*files, n_cells=10).X.tolist() == adata.X.tolist() != read(*files, n_cells=10, rng=1).X.tolist()
 
 

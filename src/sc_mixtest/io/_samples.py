@@ -77,7 +77,8 @@ def read_samples(
     ``X``
         The transformed values, as float32.
     ``obs``
-        The sheet's columns as categoricals, and ``event``, the event's row in its file, from 0.
+        The sheet's columns as categoricals, and ``event``, the event's row in its file, from 0. Events are named
+        by the numbers of their file and row, such as ``03-01520``.
     ``uns['read_samples']``
         The settings in ``params``, and two tables: ``channels`` (``channel``, ``kept``, ``reason``, ``cofactor``,
         ``detector``) and ``files`` (``file``, ``sample``, ``n_events``, ``n_kept``, ``compensated``).
@@ -217,8 +218,21 @@ def _obs(table: pd.DataFrame, parts: list[_Part]) -> pd.DataFrame:
     counts = [len(part.events) for part in parts]
     columns = {name: pd.Categorical(labels).repeat(counts) for name, labels in _categorical(table).items()}
     events = np.concatenate([part.events for part in parts])
-    names = pd.Index([f"{i}" for i in range(len(events))], dtype=object)
-    return pd.DataFrame({**columns, "event": events}, index=names, copy=False)
+    return pd.DataFrame({**columns, "event": events}, index=_obs_names(parts, events), copy=False)
+
+
+def _obs_names(parts: list[_Part], events: NDArray[np.intp]) -> pd.Index:
+    """Name each event as "file-event", both counted from 0 and padded so that the names are sorted."""
+    file_digits, event_digits = len(str(len(parts))), len(str(max(part.n_events for part in parts)))
+    # Formatting costs more than reading an FCS file, so each number is formatted once for all files.
+    used = np.flatnonzero(np.bincount(events))
+    numbers = np.empty(used[-1] + 1, dtype=object)
+    numbers[used] = [str(event).zfill(event_digits) for event in used.tolist()]
+    by_file = [np.add(f"{i:0{file_digits}}-", numbers[part.events]) for i, part in enumerate(parts)]
+    names: pd.Index = pd.Index(np.concatenate(by_file), dtype=object, copy=False)
+    # Once pandas has seen that they are sorted, AnnData's check for duplicates need not hash them.
+    _ = names.is_monotonic_increasing
+    return names
 
 
 def _categorical(table: pd.DataFrame) -> pd.DataFrame:
