@@ -3,12 +3,12 @@
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from statistics import multimode
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -37,32 +37,39 @@ class _Export:
     delimiter: str
     head: list[str]
     header: list[str]
+    line_feeds: bool
 
     def rows(self) -> Iterator[Row]:
         with open_text(self.path, self.file) as text:
             yield from read_rows(islice(text, len(self.head), None), self.delimiter, self.file, skipped=len(self.head))
 
     def describe(self, event: int, column: int) -> tuple[str, str]:
-        line, cells = next(islice(self.rows(), event, None))
-        return f"line {line}", cells[column].strip()[:40]
+        for line, cells in islice(self.rows(), event, None):
+            return f"line {line}", cells[column].strip()[:40]
+        return "at the end", ""
 
-    def parse(self, **options: Any) -> pd.DataFrame:
-        with open_text(self.path, self.file) as text, warnings.catch_warnings():
+    def parse(self, source: Path | TextIO, **options: Any) -> pd.DataFrame:
+        with warnings.catch_warnings():
             # Columns of mixed types are read again, as text.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            for _ in self.head:
-                text.readline()
             frame: pd.DataFrame = pd.read_csv(
-                text,
+                source,
                 sep=self.delimiter,
-                names=range(len(self.header)),
-                index_col=False,
+                header=None,
                 skipinitialspace=True,
                 keep_default_na=False,
-                na_values=[""],
+                na_values=["", "\xa0"],
+                compression=None,
                 **options,
             )
         return frame
+
+    def parse_columns(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
+        """Parse some columns, whatever the lengths of the rows."""
+        with open_text(self.path, self.file) as text:
+            for _ in self.head:
+                text.readline()
+            return self.parse(text, names=range(len(self.header)), usecols=columns, index_col=False, **options)
 
 
 def read_csv(path: Path, file: str) -> Events:
@@ -71,27 +78,21 @@ def read_csv(path: Path, file: str) -> Events:
     n_delimiters, marks = _survey(export)
     decimal = _decimal_mark(export) if marks else "."
     width = len(export.header)
-    try:
-        frame = export.parse(usecols=range(width), decimal=decimal)
-    except pd.errors.ParserError as error:
-        _count_even_rows(export)
-        raise ValueError(f"{file} cannot be read as a table ({str(error).strip()}). Export it again.") from None
-
-    # pandas pads short rows and cuts long ones. A full last column rules out the first, and then the count the second.
-    even = frame[width - 1].notna().all() and n_delimiters == len(frame) * (width - 1)
-    filled = np.ones(len(frame), dtype=bool) if even else frame.notna().any(axis=1).to_numpy()
-    if not even and _count_even_rows(export) != filled.sum():
-        raise ValueError(f"{file} has rows of nothing but invisible characters. Remove them.")
+    frame = _parse_regular(export, decimal, n_delimiters)
+    if frame is None:
+        n_events = _count_even_rows(export)
+        frame = export.parse_columns(range(width), decimal=decimal).dropna(how="all")
+        if len(frame) != n_events:
+            raise ValueError(f"{file} has rows of nothing but invisible characters. Remove them.")
 
     if textual := [column for column in range(width) if frame[column].dtype.kind not in "fiu"]:
-        for column, cells in export.parse(usecols=textual, dtype=str).items():
+        for column, cells in export.parse_columns(textual, dtype=str).items():
             labels = cells.dropna().unique()
             if column == 0 and len(labels) > 1 and _SUMMARY.fullmatch(labels[-1].strip()):
                 raise ValueError(f"{file} ends with a row called {labels[-1]!r}, which is not an event. Remove it.")
             frame[column] = cells.map({label: _number(label, decimal) for label in labels}).astype(float)
     with np.errstate(over="ignore"):
         values = frame.to_numpy(dtype=np.float32)
-    values = values if even else values[filled]
     numeric = ~np.isnan(values).all(axis=0)
     channels = [_channel(name, numeric=bool(numeric[i])) for i, name in enumerate(export.header)]
     return Events(file, channels, values, export.describe)
@@ -101,6 +102,7 @@ def _find_header(path: Path, file: str) -> _Export:
     """Take the first line that is as wide as the rows of events; narrower lines above it are a title."""
     with open_text(path, file) as text:
         lines = list(islice(text, HEAD_LINES))
+        line_feeds = text.newlines in ("\n", "\r\n")
     last = [line for line in lines if line.strip(f"{DELIMITERS} \n")][-5:]
     if not last:
         raise ValueError(f"{file} is empty. Export it again, or remove it from the sheet.")
@@ -116,7 +118,7 @@ def _find_header(path: Path, file: str) -> _Export:
             f"{file}, line {start + 1}: {width} values have no header of {width} channel names above them. "
             "Name every column; if commas separate the columns, write decimals with a point."
         )
-    export = _Export(path, file, delimiter, lines[: start + 1], header)
+    export = _Export(path, file, delimiter, lines[: start + 1], header, line_feeds)
     if next(export.rows(), None) is None:
         raise ValueError(f"{file} has no events below its header. Export it again, or remove it from the sheet.")
     return export
@@ -158,6 +160,22 @@ def _decimal_mark(export: _Export) -> str:
             "Save the file with commas between columns, decimal points and no thousands separators."
         )
     return "."
+
+
+def _parse_regular(export: _Export, decimal: str, n_delimiters: int) -> pd.DataFrame | None:
+    """Parse the file the fast way, or return None if that leaves any doubt that each row fits the header."""
+    # One column leaves no delimiters to count, and pandas can lose its place if lines end in a carriage return alone.
+    if len(export.header) == 1 or not export.line_feeds:
+        return None
+    try:
+        # Given a path and no choice of columns, recent versions use several threads.
+        frame = export.parse(export.path, skiprows=len(export.head), decimal=decimal)
+    except ValueError:
+        return None
+    # pandas pads short rows and may cut long ones. A full last column means none is short; the count, none is long.
+    last = len(export.header) - 1
+    even = frame.shape[1] == last + 1 and frame[last].notna().all() and n_delimiters == len(frame) * last
+    return frame if even else None
 
 
 def _count_even_rows(export: _Export) -> int:
