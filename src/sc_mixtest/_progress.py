@@ -13,6 +13,11 @@ Advance = Callable[[float], None]
 _QUIET_SECONDS = 1.0
 
 
+def share(advance: Advance, fraction: float) -> Advance:
+    """Return the function by which a stage that is some fraction of the work advances the bar."""
+    return lambda amount: advance(amount * fraction)
+
+
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Advance]:
     """Show a bar once the work has taken a second, and yield a thread-safe function that advances it.

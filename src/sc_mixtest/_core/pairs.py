@@ -1,0 +1,54 @@
+"""The count of pairs among a cell's neighbours, behind both ``mixing`` and ``overlap``."""
+
+import numpy as np
+
+from sc_mixtest._core.jit import kernel
+from sc_mixtest._core.types import Ints
+
+LABEL = np.uint16
+"""The type of label codes: small, since they are fetched at random."""
+
+
+def same_label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> Ints:
+    """Return Σ c_a (c_a − 1) over cells, where c_a counts label a among a cell's first ``k`` neighbours."""
+    return _count_all(neighbors, k, labels, n_labels, np.zeros((0, 0), np.int64))
+
+
+def label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> Ints:
+    """Return the matrix with Σ c_a c_b off its diagonal, and `same_label_pairs` on it."""
+    across = np.zeros((n_labels, n_labels), np.int64)
+    same = _count_all(neighbors, k, labels, n_labels, across)
+    pairs = across + across.T
+    np.fill_diagonal(pairs, same)
+    return pairs
+
+
+def _count_all(neighbors: Ints, k: int, labels: Ints, n_labels: int, across: Ints) -> Ints:
+    same, tally = np.empty((2, n_labels), np.int64)
+    focal = np.arange(len(neighbors))
+    count_pairs(neighbors, k, labels, focal, np.ones_like(focal), same, tally, across)
+    return same
+
+
+@kernel
+def count_pairs(
+    neighbors: Ints, k: int, labels: Ints, focal: Ints, weights: Ints, same: Ints, tally: Ints, across: Ints
+) -> None:
+    """Set ``same`` to the weighted ordered pairs that share each label, over the focal cells.
+
+    Unless it is empty, ``across`` gains each unordered pair of labels. ``tally`` is scratch.
+    """
+    same[:] = 0
+    tally[:] = 0
+    for at in range(len(focal)):
+        cell, weight = np.uint64(focal[at]), weights[at]
+        for slot in range(np.uint64(k)):
+            tally[labels[np.uint32(neighbors[cell, slot])]] += 1
+        for label in range(np.uint64(len(tally))):
+            same[label] += weight * tally[label] * (tally[label] - 1)
+            tally[label] = 0
+        if len(across):
+            for slot in range(k):
+                label = labels[np.uint32(neighbors[cell, slot])]
+                for earlier in range(np.uint64(slot)):
+                    across[label, labels[np.uint32(neighbors[cell, earlier])]] += weight

@@ -1,0 +1,48 @@
+"""Our own search: exact, or with the shortest reach that still meets the target recall."""
+
+from sc_mixtest._core.search.index import ALWAYS_EXACT_CELLS, Index, Search
+from sc_mixtest._core.search.settle import settle
+from sc_mixtest._core.search.tree import build_tree
+from sc_mixtest._core.search.walk import n_candidates, walk
+from sc_mixtest._core.types import Floats, Ints
+
+_REACHES = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.8)
+_COST_SAMPLE = 64
+_CHEAP = 20_000  # Tiles a cell, times the dimensions and the overhead below: about 500 tiles in 30 dimensions.
+_SCAN_OVERHEAD_DIMS = 10
+
+
+class TreeIndex(Index):
+    """Searches by Euclidean distance, in a k-d tree."""
+
+    def __init__(self, x: Floats, k: int, search: Search) -> None:
+        super().__init__(x, k, search)
+        self.tree = build_tree(self.x)
+        self.cells = self.tree.cells
+        self.reach = 1.0
+        if search.method == "approximate" or (search.method == "auto" and not self._exact_is_cheap()):
+            self._shorten_reach()
+
+    def neighbors(self, positions: Ints) -> Ints:
+        """Return the rows of ``x`` that are nearest to the cells at some ascending positions, nearest first."""
+        return self._neighbors(positions, self.reach)
+
+    def _neighbors(self, positions: Ints, reach: float, *, alone: bool = False) -> Ints:
+        keys, _ = walk(self.tree, positions, n_candidates(self.k), reach, alone=alone)
+        return settle(self.x, self.tree, positions, keys, self.k, self.search.seed)
+
+    def _exact_is_cheap(self) -> bool:
+        """Judge by counted work, not by the clock, so that every machine makes the same choice."""
+        if len(self.x) <= ALWAYS_EXACT_CELLS:
+            return True
+        _, n_scans = walk(self.tree, self.sample(_COST_SAMPLE), n_candidates(self.k), alone=True)
+        return bool(n_scans / _COST_SAMPLE * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS) <= _CHEAP)
+
+    def _shorten_reach(self) -> None:
+        sample = self.sample()
+        truth = self._neighbors(sample, 1.0)
+        for reach in _REACHES:
+            if self.measure_recall(sample, self._neighbors(sample, reach, alone=True), truth):
+                self.method, self.reach = "approximate", reach
+                return
+        self.recall = 1.0

@@ -1,0 +1,75 @@
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+
+from sc_mixtest._core.runner import Runner
+from sc_mixtest._core.search import Search, find_neighbors
+
+
+def make_adata(x, **obs):
+    """Return an object whose representation is `x`, with the given columns."""
+    n_cells = x.shape[0]
+    frame = pd.DataFrame(obs, index=range(n_cells)).set_axis([f"c{row}" for row in range(n_cells)])
+    if isinstance(x, pd.DataFrame):
+        x = x.set_axis(frame.index)
+    return ad.AnnData(obs=frame, obsm={"X_pca": x})
+
+
+def blobs(n_cells=600, n_states=3, n_batches=3, shift=0.7, seed=0, n_dims=5):
+    rng = np.random.default_rng(seed)
+    state, batch = rng.integers(n_states, size=n_cells), rng.integers(n_batches, size=n_cells)
+    x = rng.normal(size=(n_cells, n_dims))
+    x += 6 * rng.normal(size=(n_states, n_dims))[state] + shift * rng.normal(size=(n_batches, n_dims))[batch]
+    return make_adata(
+        x, cell_type=pd.Categorical([f"s{s}" for s in state]), batch=pd.Categorical([f"b{b}" for b in batch])
+    )
+
+
+def sheet(n_cells, n_dims, seed=0):
+    """Simulate a noisy low-dimensional sheet, on which an approximate search has neighbours to miss."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n_cells, 6)) @ rng.normal(size=(6, n_dims)) * 0.4 + rng.normal(size=(n_cells, n_dims)) * 0.5
+    return x.astype(np.float32)
+
+
+def search(x, k, metric="euclidean", method="exact", seed=0, focal=None, runner=None):
+    found, effort = find_neighbors(
+        runner or Runner(), lambda _: None, x, len(x), k, Search(metric, method, seed), focal
+    )
+    return found.result(), effort
+
+
+def round_trip(adata, folder, kind):
+    path = folder / f"saved.{kind}"
+    getattr(adata, f"write_{kind}")(path)
+    return getattr(ad, f"read_{kind}")(path)
+
+
+def assert_same_table(first, second):
+    pd.testing.assert_frame_equal(
+        *(table.apply(lambda c: c.astype(object) if c.dtype == "category" else c) for table in (first, second)),
+        check_column_type=False,
+        rtol=1e-12,
+    )
+
+
+def texts(ax):
+    """Draw a figure, and return all of the text in it."""
+    from matplotlib.text import Text
+
+    figure = np.ravel(ax)[0].figure
+    figure.canvas.draw()
+    return [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+
+
+def words(ax):
+    return " ".join(" ".join(text.get_text() for text in texts(ax)).split())
+
+
+def refused(adata, call, error, match):
+    """Check that a call fails clearly, and leaves the object as it was."""
+    before = list(adata.obs.columns), set(adata.uns), set(adata.obsm)
+    with pytest.raises(error, match=match):
+        call()
+    assert (list(adata.obs.columns), set(adata.uns), set(adata.obsm)) == before
