@@ -1,0 +1,147 @@
+"""Read columns of ``obs``, whether in memory or lazy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_mixtest._checks import suggest
+from sc_mixtest._core.types import Bools, Floats, Ints
+
+Mask = Bools | Sequence[bool] | pd.Series | str | None
+
+MAX_LABELS = 10_000
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column as codes into its observed levels. Missing and excluded cells have the code −1."""
+
+    codes: Ints
+    names: list[str]
+
+    def among(self, cells: Bools) -> "Labels":
+        """Exclude the other cells, and the levels that only they have."""
+        codes = np.where(cells, self.codes, -1)
+        observed = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        recode = np.append(np.cumsum(observed) - 1, -1).astype(np.int32)
+        return Labels(recode[codes], [name for name, seen in zip(self.names, observed, strict=True) if seen])
+
+    def categorical(self, codes: Ints | Sequence[int]) -> Any:
+        """Return some codes as a column for a result table."""
+        return pd.Categorical.from_codes(np.asarray(codes, np.int32), categories=pd.Index(self.names, dtype=object))
+
+
+def one_label(n_cells: int, name: str) -> Labels:
+    """Label every cell alike."""
+    return Labels(np.zeros(n_cells, np.int32), [name])
+
+
+def check_adata(adata: object) -> None:
+    """Refuse anything but an AnnData."""
+    if not isinstance(adata, AnnData):
+        remedy = " Pass one modality, such as mdata['rna']." if hasattr(adata, "mod") else ""
+        raise TypeError(f"adata must be an AnnData, not {type(adata).__name__}.{remedy}")
+
+
+def in_memory(table: Any) -> pd.DataFrame:
+    """Load a table that ``read_lazy`` left on disk."""
+    loaded: pd.DataFrame = table if isinstance(table, pd.DataFrame) else table.to_memory()
+    return loaded
+
+
+def read_column(adata: AnnData, key: str, argument: str) -> pd.Series:
+    """Return one column of ``obs``, loading no other."""
+    check_adata(adata)
+    if not isinstance(key, str) or key not in adata.obs.columns:
+        raise KeyError(f"{argument}={key!r} is not a column of adata.obs. {suggest(key, adata.obs.columns)}")
+    column = (adata.obs if isinstance(adata.obs, pd.DataFrame) else in_memory(adata.obs[[key]]))[key]
+    if not isinstance(column, pd.Series):
+        raise ValueError(f"{argument}={key!r} names several columns of adata.obs. Rename all but one.")
+    return column
+
+
+def read_values(adata: AnnData, key: str, argument: str) -> Floats:
+    """Return a numeric column, with NaN where it is missing."""
+    column = read_column(adata, key, argument)
+    if not pd.api.types.is_numeric_dtype(column):
+        raise ValueError(f"{argument}={key!r} is a column of {column.dtype}. Name a column of numbers.")
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
+    """Return a column of labels, as text, in the order of its categories."""
+    column = read_column(adata, key, argument)
+    if pd.api.types.is_float_dtype(column):
+        raise ValueError(
+            f"{argument}={key!r} is a column of floats, not labels. "
+            f"If its values are labels, convert it: adata.obs[{key!r}] = adata.obs[{key!r}].astype('category')."
+        )
+    values = pd.Categorical(column)
+    n_levels = np.count_nonzero(np.bincount(values.codes.astype(np.intp) + 1)[1:])
+    n_labelled = np.count_nonzero(values.codes >= 0)
+    if n_levels > MAX_LABELS or n_levels > max(0.9 * n_labelled, 10):
+        raise ValueError(
+            f"{argument}={key!r} has {n_levels:,} different labels for {n_labelled:,} cells. "
+            f"Name a column that puts cells into groups, of which there may be {MAX_LABELS:,}."
+        )
+    labels = Labels(values.codes.astype(np.int32), [str(name) for name in values.categories]).among(values.codes >= 0)
+    if len(set(labels.names)) < len(labels.names):
+        raise ValueError(f"{argument}={key!r} has labels of mixed types that read alike. Convert them to one type.")
+    return labels
+
+
+def read_mask(adata: AnnData, mask_obs: Mask) -> Bools:
+    """Return which cells take part."""
+    check_adata(adata)
+    if mask_obs is None:
+        mask = np.ones(adata.n_obs, bool)
+    elif isinstance(mask_obs, str):
+        mask = np.asarray(read_column(adata, mask_obs, "mask_obs"))
+    else:
+        if isinstance(mask_obs, pd.Series) and not (
+            isinstance(mask_obs.index, pd.RangeIndex) or mask_obs.index.equals(adata.obs_names)
+        ):
+            raise ValueError("mask_obs is a Series whose index is not adata.obs_names. Reindex it, or pass an array.")
+        mask = np.asarray(mask_obs)
+    if mask.dtype != bool or mask.shape != (adata.n_obs,):
+        raise ValueError(
+            f"mask_obs must hold True or False for each of {adata.n_obs:,} cells, "
+            f"but has the type {mask.dtype} and the shape {mask.shape}."
+        )
+    if not mask.any():
+        raise ValueError("mask_obs selects no cells." if adata.n_obs else "adata has no cells.")
+    return mask
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The cells that take part, and their labels, by the argument that named each column."""
+
+    used: Bools
+    labels: dict[str, Labels]
+    n_masked: int
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Account for every cell, for the stored settings."""
+        n_used = int(self.used.sum())
+        return {"n_cells": n_used, "n_masked": self.n_masked, "n_missing": len(self.used) - n_used - self.n_masked}
+
+
+def select_cells(adata: AnnData, mask_obs: Mask, keys: dict[str, str | None], known: Bools | None = None) -> Cells:
+    """Keep the cells that are in the mask, are ``known``, and have every label whose key is not None."""
+    mask = read_mask(adata, mask_obs)
+    labels = {argument: read_labels(adata, key, argument) for argument, key in keys.items() if key is not None}
+    used = mask.copy() if known is None else mask & known
+    for column in labels.values():
+        used &= column.codes >= 0
+    if not used.any():
+        named = " and ".join(f"{argument}={keys[argument]!r}" for argument in labels)
+        raise ValueError(f"No cell that takes part has a value for {named}. Fill in the missing values.")
+    if not used.all():
+        labels = {argument: column.among(used) for argument, column in labels.items()}
+    return Cells(used, labels, int((~mask).sum()))

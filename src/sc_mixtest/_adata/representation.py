@@ -1,0 +1,138 @@
+"""Choose, read and check the coordinates that neighbours are searched in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_mixtest._checks import suggest, warn, whole_number
+from sc_mixtest._core.runner import Runner, is_lazy
+from sc_mixtest._core.types import Bools, Floats, Ints
+
+_SMALL_X = 50  # scanpy searches X itself up to this many variables.
+_MAX_DENSE_VALUES = 2**31
+_LAYER = "layers/"
+_FAULTS = {
+    1: "NaN or infinite coordinates",
+    2: "all-zero coordinates, which have no cosine distance",
+    3: "constant coordinates, which have no correlation distance",
+}
+
+
+@dataclass(frozen=True)
+class Representation:
+    """A resolved choice: "X", a key of ``obsm`` or "layers/<name>", and how many of its first columns."""
+
+    use_rep: str
+    n_pcs: int | None
+
+
+def recorded(adata: AnnData, key: str) -> Mapping[str, Any]:
+    """Return the settings that scanpy, or `embed`, left under a key of ``uns``."""
+    entry = adata.uns.get(key)
+    params = entry.get("params") if isinstance(entry, Mapping) else None
+    return params if isinstance(params, Mapping) else {}
+
+
+def choose_representation(
+    adata: AnnData, use_rep: str | None, n_pcs: int | None, record: Mapping[str, Any]
+) -> Representation:
+    """Take what was passed, then what was recorded, then scanpy's rule. Never compute a PCA."""
+    asked_for_pcs = bool(n_pcs is not None and whole_number("n_pcs", n_pcs, 0))
+    if use_rep is None:
+        use_rep = _LAYER + record["layer"] if record.get("layer") else record.get("use_rep")
+        n_pcs = record.get("n_pcs") if n_pcs is None else n_pcs
+    if use_rep is None:
+        use_rep = "X" if n_pcs == 0 else _default(adata)
+    if not isinstance(use_rep, str):
+        raise ValueError(f"use_rep={use_rep!r} must be a string. Pass 'X' or a key of adata.obsm.")
+    known = [*adata.obsm, "X", *(_LAYER + name for name in adata.layers if name is not None)]
+    if use_rep not in known:
+        raise KeyError(f"use_rep={use_rep!r} is neither 'X' nor a key of adata.obsm. {suggest(use_rep, known)}")
+    if use_rep not in adata.obsm:
+        if asked_for_pcs:
+            warn(f"n_pcs={n_pcs} is ignored, as in scanpy, because the representation is {use_rep}. Pass use_rep.")
+        n_pcs = None
+    return Representation(use_rep, int(n_pcs) if n_pcs else None)
+
+
+def _default(adata: AnnData) -> str:
+    if 0 < adata.n_vars <= _SMALL_X and _has_x(adata):
+        return "X"
+    for key in ("X_pca", "pca"):
+        if key in adata.obsm:
+            return key
+    raise ValueError(
+        f"adata has {adata.n_vars:,} variables and no PCA. Run sc.pp.pca first, or pass use_rep. "
+        + suggest("", [*adata.obsm, "X"])
+    )
+
+
+def _has_x(adata: AnnData) -> bool:
+    return bool("X" in adata.file if adata.isbacked else adata.X is not None)
+
+
+def read_coordinates(
+    adata: AnnData, representation: Representation, used: Bools, runner: Runner, metric: str = "euclidean"
+) -> Any:
+    """Return checked coordinates, placed where the runner can take rows from them."""
+    x = runner.load(_open_matrix(adata, representation))
+    faults = runner.by_rows(partial(_faults, metric=metric), x)
+    for code, fault in _FAULTS.items():
+        bad = np.flatnonzero((faults == code) & used)
+        if len(bad):
+            raise ValueError(
+                f"In {representation.use_rep!r}, {len(bad):,} of {used.sum():,} cells have {fault}; the first is "
+                f"{adata.obs_names[bad[0]]!r}, in row {bad[0]}. Correct them, or leave them out with mask_obs."
+            )
+    return x
+
+
+def _faults(x: Floats, metric: str) -> Ints:
+    """Return each row's key in `_FAULTS`, or 0."""
+    faults = np.zeros(len(x), np.int8)
+    if metric == "cosine":
+        faults[~x.any(axis=1)] = 2
+    if metric == "correlation":
+        faults[(x == x[:, :1]).all(axis=1)] = 3
+    if not (finite := np.isfinite(x)).all():
+        faults[~finite.all(axis=1)] = 1
+    return faults
+
+
+def _open_matrix(adata: AnnData, representation: Representation) -> Any:
+    """Return the coordinates as a numpy, CSR or Dask matrix, which is left unread if it is lazy."""
+    key, n_pcs = representation.use_rep, representation.n_pcs
+    if key in adata.obsm:
+        x = adata.obsm[key]
+    elif key.startswith(_LAYER):
+        x = adata.layers[key.removeprefix(_LAYER)]
+    elif _has_x(adata):
+        x = adata.X
+    else:
+        raise ValueError(f"use_rep='X', but adata has no X. {suggest('', adata.obsm)}")
+    if isinstance(x, pd.DataFrame):
+        numeric = all(map(pd.api.types.is_numeric_dtype, x.dtypes))
+        x = x.to_numpy(np.float64, na_value=np.nan) if numeric else x.to_numpy(object)
+    elif hasattr(x, "columns"):  # A table that read_lazy left on disk.
+        x = np.stack([x[name].data for name in x.columns], axis=1)
+    elif hasattr(x, "to_memory"):
+        x = x.to_memory()
+    if hasattr(x, "tocsr"):
+        x = x.tocsr()
+    elif not is_lazy(x):
+        x = np.asarray(x)
+
+    if x.ndim != 2 or x.shape[1] == 0 or x.dtype.kind not in "biuf":
+        raise ValueError(f"use_rep={key!r} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}.")
+    if n_pcs is not None:
+        if n_pcs > x.shape[1]:
+            raise ValueError(f"n_pcs={n_pcs} is more than the {x.shape[1]} columns of {key!r}. Lower it.")
+        x = x[:, :n_pcs]
+    if x.shape[1] > 1000 and x.shape[0] * x.shape[1] > _MAX_DENSE_VALUES:
+        raise ValueError(f"use_rep={key!r} is too wide to search, at {x.shape[0]:,} × {x.shape[1]:,}. Run PCA first.")
+    return x

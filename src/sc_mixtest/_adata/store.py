@@ -1,0 +1,177 @@
+"""The layout of a result: ``uns[key]`` holds its tool, format, version, settings and long tables.
+
+docs/results.md describes it. Labels are always values, never keys or column names.
+"""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_mixtest import __version__
+from sc_mixtest._adata.labels import check_adata, in_memory, read_column, read_labels, read_values
+from sc_mixtest._checks import suggest
+from sc_mixtest._core.types import Floats
+
+FORMAT = 1
+_MARK = "sc_mixtest_format"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A stored result."""
+
+    key: str
+    entry: Mapping[str, Any]
+
+    @property
+    def tool(self) -> str:
+        """The function of ``tl`` that made it."""
+        return str(self.entry["tool"])
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Every setting, as resolved."""
+        return dict(self.entry["params"])
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Return a copy of one table."""
+        return in_memory(self.entry[name]).reset_index(drop=True)
+
+    def check_cells(self, adata: AnnData) -> None:
+        """Refuse an object whose cells, labels or values are no longer the ones that the tables describe."""
+        labels, values = (_names(self.entry["cells"][kind]) for kind in ("labels", "values"))
+        present = all(name in adata.obs.columns for name in (*labels, *values))
+        if not present or _fingerprint(adata, labels, values, {}) != self.entry["cells"]["fingerprint"]:
+            raise ValueError(
+                f"The cells, or their {', '.join(map(repr, (*labels, *values[:1])))}, have changed since "
+                f"{self.key!r} was stored. Run smt.tl.{self.tool} again on this object."
+            )
+
+
+def is_result(entry: object) -> bool:
+    """Say whether an entry of ``uns`` is one of ours."""
+    return isinstance(entry, Mapping) and _MARK in entry
+
+
+def read_result(adata: AnnData, key: str, tools: Collection[str] = ()) -> Result:
+    """Return the result under a key, which one of ``tools`` made if any are named."""
+    check_adata(adata)
+    fitting = [name for name, entry in adata.uns.items() if is_result(entry) and (not tools or entry["tool"] in tools)]
+    if key not in fitting:
+        maker = " or ".join(f"smt.tl.{tool}" for tool in tools) or "a tool of smt.tl"
+        remedy = suggest(key, fitting) if fitting else "Run that first."
+        raise KeyError(f"key={key!r} is not a result of {maker} in adata.uns. {remedy}")
+    entry = adata.uns[key]
+    if entry[_MARK] > FORMAT:
+        raise ValueError(f"{key!r} was stored by sc-mixtest {entry['version']}, in a later format. Upgrade sc-mixtest.")
+    return Result(key, entry)
+
+
+def check_writable(adata: AnnData, copy: bool) -> None:
+    """Refuse, before the long work, an object that could not take a result."""
+    check_adata(adata)
+    if adata.isbacked and (copy or adata.is_view):
+        raise ValueError(
+            "A backed AnnData can be neither copied nor, as a view, written to without loading X. "
+            "Pass the whole object with copy=False, and choose cells with mask_obs; or call .to_memory() first."
+        )
+
+
+def check_destination(adata: AnnData, key: str, columns: Collection[str], copy: bool) -> None:
+    """Refuse, before the long work, a key that could not be saved or would overwrite something else."""
+    check_writable(adata, copy)
+    if not isinstance(key, str) or key in {"", ".", ".."} or "/" in key or "\\" in key:
+        raise ValueError(f"key_added={key!r} must be a name without slashes, so that it can be saved.")
+    if key in adata.uns and not is_result(adata.uns[key]):
+        raise ValueError(f"key_added={key!r} would overwrite adata.uns[{key!r}], which is not ours. Choose another.")
+    owned = {
+        column
+        for name, entry in adata.uns.items()
+        if name != key and is_result(entry)
+        for column in _names(entry["obs_columns"])
+    }
+    for column in columns:
+        if column in adata.obs.columns and (column in owned or read_column(adata, column, "key").dtype.kind != "f"):
+            raise ValueError(f"key_added={key!r} would overwrite adata.obs[{column!r}]. Choose another.")
+
+
+def write_result(
+    adata: AnnData,
+    key: str,
+    tool: str,
+    params: Mapping[str, Any],
+    tables: Mapping[str, pd.DataFrame],
+    *,
+    columns: Mapping[str, Floats] | None = None,
+    labels: Collection[str | None] = (),
+    values: Collection[str] = (),
+    copy: bool,
+) -> AnnData | None:
+    """Replace whatever was stored under the key.
+
+    ``columns`` go to ``obs``. ``labels`` and ``values`` name the columns that `Result.check_cells` is to watch.
+    """
+    columns = columns or {}
+    watched = [name for name in labels if name is not None]
+    entry = {
+        _MARK: FORMAT,
+        "tool": tool,
+        "version": __version__,
+        "params": dict(params),
+        "obs_columns": list(columns),
+        "cells": {
+            "n_obs": adata.n_obs,
+            "labels": watched,
+            "values": list(values),
+            "fingerprint": _fingerprint(adata, watched, list(values), columns),
+        },
+        **{name: _storable(table) for name, table in tables.items()},
+    }
+    target = adata.copy() if copy else adata
+    stale = set(_names(target.uns[key]["obs_columns"]) if key in target.uns else ()) - set(columns)
+    target.uns[key] = entry  # First, because assigning a whole entry is what detaches a view from its parent.
+    if stale:
+        target.obs = target.obs[[name for name in target.obs.columns if name not in stale]]
+    for name, column in columns.items():
+        target.obs[name] = column
+    return target if copy else None
+
+
+def _names(stored: Any) -> list[str]:
+    return [str(name) for name in np.asarray(stored)]
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Make text categorical, the one form that every version of anndata writes to both formats."""
+    table = table.reset_index(drop=True)
+    for name in table.columns:
+        if not pd.api.types.is_numeric_dtype(table[name]):
+            text: Any = table[name].array
+            if text.dtype != "category":
+                text = pd.Categorical(text, categories=table[name].dropna().unique())
+            table[name] = text.rename_categories(text.categories.astype(object))
+    return table
+
+
+def _fingerprint(adata: AnnData, labels: list[str], values: list[str], new: Mapping[str, Floats]) -> str:
+    """Digest each cell's labels and values, whatever the order of the rows or of the categories."""
+    digests = np.ones(adata.n_obs, np.uint64)
+
+    def mix_in(bits: Any) -> None:
+        np.bitwise_xor(digests, bits, out=digests)
+        np.multiply(digests, np.uint64(0x9E3779B97F4A7C15), out=digests)
+        np.bitwise_xor(digests, digests >> np.uint64(29), out=digests)
+
+    for name in labels:
+        column = read_labels(adata, name, "key")
+        hashes = [int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) for text in column.names]
+        mix_in(np.array([*hashes, 0], np.uint64)[column.codes])
+    for name in values:
+        numbers = new[name] if name in new else read_values(adata, name, "key")
+        mix_in(np.where(np.isnan(numbers), np.inf, numbers).view(np.uint64))
+    return f"{int(digests.sum()):016x}"

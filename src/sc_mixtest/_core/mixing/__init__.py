@@ -1,0 +1,1 @@
+"""Batch mixing among neighbours of the same state."""

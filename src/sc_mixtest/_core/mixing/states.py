@@ -1,0 +1,128 @@
+"""Search and score every state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sc_mixtest._core.groups import rows_by_code
+from sc_mixtest._core.mixing.cells import CELL_COLUMNS, SCORES, cell_scores
+from sc_mixtest._core.mixing.expected import expected_scores
+from sc_mixtest._core.mixing.islands import Islands, count_islands, pair_depth
+from sc_mixtest._core.mixing.shuffles import shuffle_pvalue
+from sc_mixtest._core.pairs import LABEL, same_label_pairs
+from sc_mixtest._core.runner import Handle, Runner
+from sc_mixtest._core.search import Effort, Search, find_neighbors
+from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._progress import Advance, share
+
+_SHUFFLES_PER_SEARCH = 1000  # Roughly as costly, for the progress bar.
+_FEWEST_CELLS = 4
+_FEWEST_IN_SECOND_BATCH = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to compute. One search serves every value of ``n_neighbors``."""
+
+    n_neighbors: Sequence[int]
+    n_permutations: int
+    search: Search
+    keep_cells: bool
+
+
+@dataclass
+class Scores:
+    """One state at one neighbourhood size. What its status leaves undefined is None or absent."""
+
+    k: int | None = None
+    effort: Effort | None = None
+    means: dict[str, float] = field(default_factory=dict)
+    islands: Islands | None = None
+    pvalue: float = np.nan
+    cells: Floats | None = None
+
+
+@dataclass
+class State:
+    """A state's composition, and its scores at each neighbourhood size."""
+
+    batches: Ints
+    sizes: Ints
+    scores: list[Scores]
+
+    @property
+    def status(self) -> str:
+        """Say how far the state can be assessed."""
+        if len(self.sizes) == 1:
+            return "single batch"
+        if self.sizes.sum() < _FEWEST_CELLS:
+            return "too few cells"
+        return "sparse overlap" if np.sort(self.sizes)[-2] < _FEWEST_IN_SECOND_BATCH else "ok"
+
+
+def score_states(
+    runner: Runner, advance: Advance, x: Any, states: Ints, batches: Ints, settings: Settings
+) -> tuple[list[State], Floats]:
+    """Return each state's result, and a row for each of `CELL_COLUMNS` if they are kept.
+
+    Cells with a negative state code take no part; every code up to the largest occurs.
+    """
+    members = rows_by_code(states, int(states.max()) + 1)
+    cells = np.full((len(CELL_COLUMNS) if settings.keep_cells else 0, len(states)), np.nan)
+
+    def steer(code: int) -> State:
+        rows = members[code]
+        codes = batches[rows]
+        sizes = np.bincount(codes)
+        state = State(np.flatnonzero(sizes), sizes[sizes > 0], [Scores() for _ in settings.n_neighbors])
+        if state.status in {"single batch", "too few cells"}:
+            advance(len(rows))
+            return state
+        labels = (np.cumsum(sizes > 0) - 1).astype(LABEL)[codes]
+        state.scores = runner.run(_score_state, len(rows), advance, runner.take(x, rows), labels, state, settings)
+        if settings.keep_cells:
+            cells[:, rows] = state.scores[0].cells
+            state.scores[0].cells = None
+        return state
+
+    largest_first = sorted(range(len(members)), key=lambda code: -len(members[code]))
+    results = dict(zip(largest_first, runner.each(steer, largest_first), strict=True))
+    return [results[code] for code in range(len(members))], cells
+
+
+def _score_state(
+    runner: Runner, advance: Advance, x: Floats | Handle[Floats], batches: Ints, state: State, settings: Settings
+) -> list[Scores]:
+    # A neighbourhood that is the whole state always looks perfectly mixed.
+    ks = [min(k, len(batches) // 2) for k in settings.n_neighbors]
+    n_shuffles = settings.n_permutations if state.status == "ok" else 0
+    searching = _SHUFFLES_PER_SEARCH / (_SHUFFLES_PER_SEARCH + n_shuffles * len(ks))
+    shuffling = share(advance, (1 - searching) * len(batches) / len(ks))
+    neighbors, effort = find_neighbors(runner, share(advance, searching), x, len(batches), max(ks), settings.search)
+    labels = runner.submit(np.asarray, batches)
+    results = []
+    for k in ks:
+        scoring = runner.submit(_score_graph, neighbors, k, labels, state, settings.keep_cells)
+        pvalue = np.nan
+        if n_shuffles:
+            h = pair_depth(state.sizes, k)
+            pvalue = shuffle_pvalue(runner, shuffling, neighbors, h, labels, n_shuffles, settings.search.seed)
+        scores = scoring.result()
+        scores.effort, scores.pvalue = effort, pvalue
+        results.append(scores)
+    return results
+
+
+def _score_graph(neighbors: Ints, k: int, batches: Ints, state: State, keep_cells: bool) -> Scores:
+    sizes, h = state.sizes, pair_depth(state.sizes, k)
+    shares = sizes / len(batches)
+    cells, totals = cell_scores(neighbors, k, h, batches, shares)
+    means = dict(zip(SCORES, cells[: len(SCORES)].mean(axis=1).tolist(), strict=True))
+    means |= {f"{name}_expected": value for name, value in expected_scores(sizes, k).items()}
+    means["inverse_simpson_reference"] = float(1 / (shares**2).sum())
+    scores = Scores(k=k, means=means, cells=cells if keep_cells else None)
+    if state.status == "ok":
+        scores.islands = count_islands(sizes, h, same_label_pairs(neighbors, h, batches, len(sizes)), totals)
+    return scores

@@ -1,0 +1,86 @@
+"""Lay the states' scores out as long tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sc_mixtest._adata.labels import Labels
+from sc_mixtest._core.mixing.cells import SCORES
+from sc_mixtest._core.mixing.states import State
+
+MEANS = (*SCORES, *(f"{name}_expected" for name in SCORES), "inverse_simpson_reference")
+EVEN_SHARE = (0.25, 4.0)
+
+
+def mixing_tables(results: Sequence[State], size: int, states: Labels, batches: Labels) -> dict[str, pd.DataFrame]:
+    """Return the state, batch and summary tables, for the neighbourhood size with the index ``size``."""
+    by_batch = _batch_table(results, size, states, batches)
+    by_state = _state_table(results, size, states, batches)
+    summary = pd.concat(
+        [pooled(by_state, ["mixing"], "mixing"), pooled(by_state, list(MEANS[:-1]), "scores")], axis="columns"
+    )
+    return {"state": by_state, "batch": by_batch, "summary": summary.reset_index()}
+
+
+def _state_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
+    rows = []
+    for state in results:
+        scores = state.scores[size]
+        uneven = []
+        if scores.islands:
+            share = scores.islands.neighbor_share
+            uneven = [batches.names[code] for code in state.batches[(share < EVEN_SHARE[0]) | (share > EVEN_SHARE[1])]]
+        rows.append(
+            {
+                "status": state.status,
+                "n_cells": state.sizes.sum(),
+                "n_batches": len(state.sizes),
+                "n_neighbors": scores.k,
+                "mixing": scores.islands.mixing if scores.islands else np.nan,
+                "islands": scores.islands.islands if scores.islands else np.nan,
+                "pvalue": scores.pvalue,
+                "uneven_batches": ", ".join(uneven),
+                **{name: scores.means.get(name, np.nan) for name in MEANS},
+                "search": scores.effort.method if scores.effort else "none",
+                "recall": scores.effort.recall if scores.effort else np.nan,
+            }
+        )
+    table = pd.DataFrame(rows).astype({"n_neighbors": "Int64"})
+    table.insert(0, "state", states.categorical(range(len(results))))
+    return table
+
+
+def _batch_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
+    def per_batch(name: str) -> np.ndarray:
+        return np.concatenate(
+            [getattr(state.scores[size].islands, name, np.full(len(state.sizes), np.nan)) for state in results]
+        )
+
+    return pd.DataFrame(
+        {
+            "state": states.categorical(np.repeat(range(len(results)), [len(state.sizes) for state in results])),
+            "batch": batches.categorical(np.concatenate([state.batches for state in results])),
+            "n_cells": np.concatenate([state.sizes for state in results]),
+            "proportion": np.concatenate([state.sizes / state.sizes.sum() for state in results]),
+            **{name: per_batch(name) for name in ("excess", "separation", "neighbor_share")},
+        }
+    )
+
+
+def pooled(by_state: pd.DataFrame, columns: list[str], name: str) -> pd.DataFrame:
+    """Average columns both ways over the states where they are defined, and say what that covers."""
+    values, sizes = by_state[columns].to_numpy(float), by_state["n_cells"].to_numpy()
+    defined = ~np.isnan(values[:, 0])
+    means = np.full((2, len(columns)), np.nan)
+    if defined.any():
+        means[:] = np.average(values[defined], axis=0, weights=sizes[defined]), values[defined].mean(axis=0)
+    coverage = {f"{name}_n_states": defined.sum(), f"{name}_share_of_cells": sizes[defined].sum() / sizes.sum()}
+    return pd.DataFrame(
+        {**dict(zip(columns, means.T, strict=True)), **coverage}, index=pd.Index(["cells", "states"], name="weighting")
+    )
+
+
+def stacked(tables: dict[object, pd.DataFrame], column: str) -> pd.DataFrame:
+    """Stack tables under a first column that holds their keys."""
+    return pd.concat(tables, names=[column]).reset_index(level=0).reset_index(drop=True)
