@@ -1,0 +1,123 @@
+"""Scores by cell, and by neighbourhood size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from sc_mixtest import get
+from sc_mixtest._adata.labels import one_label, read_labels, read_values
+from sc_mixtest._adata.store import read_result
+from sc_mixtest._checks import one_of
+from sc_mixtest._core.mixing.cells import SCORES
+from sc_mixtest.pl import _style as style
+from sc_mixtest.pl._colors import category_colors
+from sc_mixtest.pl._selection import ONE_SIZE_TOOLS, worst_states
+
+_AXIS_LABELS = {
+    "entropy": "Entropy of the neighbours' batches",
+    "entropy_norm": "Normalised entropy of the neighbours' batches",
+    "inverse_simpson": "Effective number of batches among the neighbours",
+    "discrepancy": "Discrepancy: share of neighbours from the wrong batch",
+    "kl": "KL divergence from the state's composition",
+    "chi2": "Pearson's χ² against the state's composition",
+}
+_LEGEND_ROWS = 22
+
+
+@style.styled
+def mixing_distribution(
+    adata: AnnData,
+    score: str = "discrepancy",
+    *,
+    key: str = "mixing",
+    states: Sequence[str] | None = None,
+    max_states: int = 80,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each state's per-cell scores, with their mean beside its expectation under shuffled labels.
+
+    ``score`` is any per-cell score but the p-value. The other parameters are those of `mixing_table`. The object must
+    still have the cells and labels that were scored.
+    """
+    one_of("score", score, SCORES)
+    result = read_result(adata, key, ONE_SIZE_TOOLS)
+    result.check_cells(adata)
+    table, state_key = get.mixing(adata, key=key), result.params["state_key"]
+    names, note = worst_states(table, states, max_states)
+    table = table.set_index("state").loc[names]
+    values = read_values(adata, f"{key}_{score}", "key")
+    labels = read_labels(adata, state_key, "state_key") if state_key else one_label(adata.n_obs, names[0])
+    colors = category_colors(adata, state_key, names)
+
+    ax = style.axes(ax, 4.8 + style.label_inches(names), style.ROW_INCHES * 1.2 * len(names) + 1.4)
+    for row, name in enumerate(names):
+        cells = values[(labels.codes == labels.names.index(name)) & ~np.isnan(values)]
+        if not len(cells):
+            reason = f"not assessed: {table['status'].iloc[row]}"
+            ax.text(
+                0.02, row, reason, transform=ax.get_yaxis_transform(), va="center", style="italic", color=style.MUTED
+            )
+            continue
+        low, first, third, high = np.quantile(cells, [0.05, 0.25, 0.75, 0.95])
+        ax.plot([low, high], [row, row], color=colors[name], lw=1.2)
+        ax.barh(row, third - first, 0.6, first, color=colors[name], alpha=0.75).patches[0].sticky_edges.x.clear()
+    rows = np.arange(len(names))
+    ax.plot(table[f"{score}_expected"], rows, "|", color=style.INK, ms=12, mew=1.8, label="expected")
+    ax.plot(table[score], rows, "o", color=style.INK, markerfacecolor="white", ms=4.5, label="mean")
+    style.name_rows(ax, names)
+    ax.set_xlabel(_AXIS_LABELS[score])
+    entries: dict[str, Artist] = {
+        "Middle 50% and 90% of cells": Patch(color="#b0b0b0"),
+        "Mean": style.marker("o", style.INK, filled=False, ms=4.5),
+        "Mean if shuffled": style.marker("|", style.INK, ms=10, mew=1.8),
+    }
+    style.legend(ax, entries, below=34, columns=3)
+    style.heading(ax, "Per-cell scores against shuffled labels" + ("" if state_key else ", unrestricted"), note)
+    return ax
+
+
+@style.styled
+def mixing_sensitivity(
+    adata: AnnData,
+    *,
+    key: str = "mixing_sensitivity",
+    states: Sequence[str] | None = None,
+    max_states: int = 60,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each state's ``mixing`` against the neighbourhood size that it used.
+
+    Needs `sc_mixtest.tl.mixing_sensitivity`. A small state's line stops early, at half of its cells. The parameters
+    are those of `mixing_table`.
+    """
+    result = read_result(adata, key, ("mixing_sensitivity",))
+    table = get.mixing(adata, key=key)
+    names, note = worst_states(table, states, max_states)
+    colors = category_colors(adata, result.params["state_key"], names)
+    n_columns = -(-(len(names) + 1) // _LEGEND_ROWS)
+    width = 4.2 + n_columns * (max(style.label_inches(names), 1.2) + 0.45)
+    ax = style.axes(ax, width, 3.4 if len(names) < 15 else 4.6)
+
+    pooled = result.table("summary").query("weighting == 'states'")
+    (mean,) = ax.plot(pooled["n_neighbors_requested"], pooled["mixing"], "--", color=style.INK, lw=2, zorder=3)
+    entries: dict[str, Artist] = {"Mean of all states": mean}
+    for name in names:
+        rows = table[(table["state"] == name) & table["mixing"].notna()]
+        if len(rows):
+            entries[name] = ax.plot(
+                rows["n_neighbors"].astype(int), rows["mixing"], "o-", color=colors[name], ms=3, lw=1
+            )[0]
+        else:
+            entries[f"{name} (not assessed)"] = Line2D([], [], ls="")
+    sizes = table["n_neighbors_requested"].unique()
+    ax.set(xscale="log", ylim=(-0.03, 1.03), xlabel="Neighbours", ylabel="Mixing (0 separate, 1 as shuffled)")
+    ax.set_xticks(sizes, [str(size) for size in sizes])
+    ax.minorticks_off()
+    style.legend(ax, entries, columns=n_columns)
+    style.heading(ax, "Mixing by neighbourhood size", note)
+    return ax
