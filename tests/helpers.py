@@ -73,3 +73,18 @@ def refused(adata, call, error, match):
     with pytest.raises(error, match=match):
         call()
     assert (list(adata.obs.columns), set(adata.uns), set(adata.obsm)) == before
+
+
+def study(design, rng, n_cells=40, effect=0.0, replicate_sd=0.3):
+    """Simulate units from words such as "A1x": the group, the replicate and, optionally, the block.
+
+    Values are in `obs["cross_entropy"]`, and are also the first of two coordinates.
+    """
+    units = [(word[0], word[1:].rstrip("xyz"), word[-1] if word[-1] in "xyz" else "x") for word in design.split()]
+    shifts = {name: rng.normal(0, replicate_sd) for name in dict.fromkeys(name for unit in units for name in unit[1:])}
+    means = [shifts[r] + 3 * shifts[b] + rng.normal(0, replicate_sd / 2) + effect * (g == "B") for g, r, b in units]
+    unit = np.repeat(np.arange(len(units)), n_cells)
+    x = rng.normal(size=(len(unit), 2))
+    x[:, 0] += np.array(means)[unit]
+    group, replicate, block = np.array(units)[unit].T
+    return make_adata(x, cross_entropy=x[:, 0], unit=unit, group=group, replicate=replicate, block=block)

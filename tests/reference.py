@@ -1,7 +1,11 @@
 """Slow, plain float64 calculations of every statistic, sharing no code with the package."""
 
+import itertools
+
 import numpy as np
+from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
+from scipy.special import entr, xlogy
 
 
 def distances(x, metric="euclidean"):
@@ -56,3 +60,83 @@ def state_mixing(x, batch, n_neighbors):
         "separation": np.where(large, np.clip(excess / np.where(large, apart - chance, 1), 0, 1), np.nan),
         "neighbor_share": np.where(large, (c / (h * q)).mean(axis=0), np.nan),
     }
+
+
+def _calibrated_row(costs, measure, target):
+    gaps = costs - costs.min()
+    log_beta = brentq(lambda log_beta: measure(np.exp(-np.exp(log_beta) * gaps)) - target, -60, 60, xtol=1e-13)
+    return np.exp(-np.exp(log_beta) * gaps)
+
+
+def _directed(x, k, row_weights, metric):
+    """Return the dense matrix of each cell's weights, and the mask of its own neighbours."""
+    between, near = distances(x, metric), neighbors(x, k, metric)
+    weights, own = np.zeros(between.shape), np.zeros(between.shape, bool)
+    for cell, row in enumerate(near):
+        weights[cell, row], own[cell, row] = row_weights(between[cell, row]), True
+    return weights, own
+
+
+def tsne_affinities(x, perplexity, normalize, metric="euclidean"):
+    def row_weights(d):
+        weights = _calibrated_row(d**2, lambda w: entr(w / w.sum()).sum(), np.log(perplexity))
+        return weights / weights.sum()
+
+    conditional, own = _directed(x, int(3 * perplexity), row_weights, metric)
+    p = (conditional + conditional.T) / 2
+    return p if normalize == "global" else p * own / (p * own).sum(axis=1, keepdims=True)
+
+
+def tsne_cross_entropy(x, y, perplexity, normalize, metric="euclidean"):
+    p, student = tsne_affinities(x, perplexity, normalize, metric), 1 / (1 + distances(y) ** 2)
+    return -xlogy(p, len(x) * student / student.sum()).sum(axis=1), entr(p).sum(axis=1)
+
+
+def umap_cross_entropy(x, y, n_neighbors, a, b, metric="euclidean"):
+    w, own = _directed(x, n_neighbors - 1, lambda d: _calibrated_row(d, np.sum, np.log2(n_neighbors - 1)), metric)
+    p = np.minimum(w + w.T - w * w.T, 1)
+    q = np.clip(1 / (1 + a * distances(y) ** (2 * b)), 1e-12, 1 - 1e-12)
+    return -((p * np.log(q) + (1 - p) * np.log(1 - q)) * own).sum(axis=1), ((entr(p) + entr(1 - p)) * own).sum(axis=1)
+
+
+def mean_cdf_gap(units, in_first):
+    pooled = np.concatenate(units)
+    cdfs = np.array([(unit[:, None] <= pooled).mean(axis=0) for unit in units])
+    return np.abs(cdfs[in_first].mean(axis=0) - cdfs[~in_first].mean(axis=0)).max()
+
+
+def overlap_matrix(x, unit, k):
+    c, sizes = counts(neighbors(x, k), unit), np.unique(unit, return_counts=True)[1]
+    matrix = c.T @ c / np.outer(sizes, sizes)
+    np.fill_diagonal(matrix, (c * (c - 1)).sum(axis=0) / (sizes * (sizes - 1)))
+    return matrix * (len(x) - 1) / (k * (k - 1))
+
+
+def overlap(matrix, in_first):
+    u, v = in_first / in_first.sum(), ~in_first / (~in_first).sum()
+    return 2 * u @ matrix @ v / (u @ matrix @ u + v @ matrix @ v)
+
+
+def arrangements(in_first, replicate, block):
+    """Filter all labellings for those that the design allows."""
+    is_paired = np.array([(replicate == name).sum() == 2 for name in replicate])
+    for labels in map(np.array, itertools.product([False, True], repeat=len(in_first))):
+        keeps_pairs = all(labels[replicate == name].sum() == 1 for name in replicate[is_paired])
+        keeps_blocks = all(
+            labels[own].sum() == in_first[own].sum() for b in block for own in [(block == b) & ~is_paired]
+        )
+        is_split = [
+            paired and len(set(block[replicate == name])) == 2
+            for name, paired in zip(replicate, is_paired, strict=True)
+        ]
+        if keeps_pairs and keeps_blocks and (labels == in_first)[is_split].all():
+            yield labels
+
+
+def purity(x, state, k):
+    same = (state[neighbors(x, k)] == state[:, None]).mean(axis=1)
+    values = []
+    for name, n in zip(*np.unique(state, return_counts=True), strict=True):
+        chance = (n - 1) / (len(x) - 1)
+        values.append((same[state == name].mean() - chance) / (min(1, (n - 1) / k) - chance) if n > 1 else np.nan)
+    return np.array(values)

@@ -37,6 +37,13 @@ def suggest(name: object, known: Iterable[object]) -> str:
     return f"Choose from {', '.join(map(repr, names[:12]))}{', …' if len(names) > 12 else '.'}"
 
 
+def required_key(argument: str, key: str | None) -> str:
+    """Refuse None for a column that a tool cannot do without."""
+    if key is None:
+        raise ValueError(f"{argument}=None, but this tool needs that column of adata.obs. Name it.")
+    return key
+
+
 def one_of(argument: str, value: object, choices: Collection[str]) -> str:
     """Return a value that is among the choices."""
     if not isinstance(value, str) or value not in choices:

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 logger = logging.getLogger("sc_mixtest")
 
@@ -16,6 +17,18 @@ _QUIET_SECONDS = 1.0
 def share(advance: Advance, fraction: float) -> Advance:
     """Return the function by which a stage that is some fraction of the work advances the bar."""
     return lambda amount: advance(amount * fraction)
+
+
+def bar_style(description: str) -> dict[str, Any]:
+    """Return tqdm's options for our bars."""
+    return {
+        "desc": description,
+        "delay": _QUIET_SECONDS,
+        "mininterval": 0.5,
+        "leave": False,
+        "disable": not logger.isEnabledFor(logging.WARNING),
+        "bar_format": "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}",
+    }
 
 
 @contextmanager
@@ -30,15 +43,7 @@ def progress(description: str, total: float) -> Iterator[Advance]:
         from tqdm.auto import tqdm
 
     lock = threading.Lock()
-    with tqdm(
-        desc=description,
-        total=total,
-        delay=_QUIET_SECONDS,
-        mininterval=0.5,
-        leave=False,
-        disable=not logger.isEnabledFor(logging.WARNING),
-        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}",
-    ) as bar:
+    with tqdm(total=total, **bar_style(description)) as bar:
 
         def advance(amount: float) -> None:
             with lock:

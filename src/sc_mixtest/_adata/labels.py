@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from natsort import natsorted
 
 from sc_mixtest._checks import suggest
 from sc_mixtest._core.types import Bools, Floats, Ints
@@ -72,6 +73,14 @@ def read_values(adata: AnnData, key: str, argument: str) -> Floats:
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
+def as_categorical(column: pd.Series) -> Any:
+    """Put text in natural order, as saving the object would."""
+    values = pd.Categorical(column)
+    if column.dtype == "category" or len(values.categories) > MAX_LABELS:
+        return values
+    return values.reorder_categories(natsorted(values.categories))
+
+
 def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
     """Return a column of labels, as text, in the order of its categories."""
     column = read_column(adata, key, argument)
@@ -80,7 +89,7 @@ def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
             f"{argument}={key!r} is a column of floats, not labels. "
             f"If its values are labels, convert it: adata.obs[{key!r}] = adata.obs[{key!r}].astype('category')."
         )
-    values = pd.Categorical(column)
+    values = as_categorical(column)
     n_levels = np.count_nonzero(np.bincount(values.codes.astype(np.intp) + 1)[1:])
     n_labelled = np.count_nonzero(values.codes >= 0)
     if n_levels > MAX_LABELS or n_levels > max(0.9 * n_labelled, 10):

@@ -80,7 +80,7 @@ def read_coordinates(
     adata: AnnData, representation: Representation, used: Bools, runner: Runner, metric: str = "euclidean"
 ) -> Any:
     """Return checked coordinates, placed where the runner can take rows from them."""
-    x = runner.load(_open_matrix(adata, representation))
+    x = runner.load(open_matrix(adata, representation))
     faults = runner.by_rows(partial(_faults, metric=metric), x)
     for code, fault in _FAULTS.items():
         bad = np.flatnonzero((faults == code) & used)
@@ -104,7 +104,7 @@ def _faults(x: Floats, metric: str) -> Ints:
     return faults
 
 
-def _open_matrix(adata: AnnData, representation: Representation) -> Any:
+def open_matrix(adata: AnnData, representation: Representation) -> Any:
     """Return the coordinates as a numpy, CSR or Dask matrix, which is left unread if it is lazy."""
     key, n_pcs = representation.use_rep, representation.n_pcs
     if key in adata.obsm:

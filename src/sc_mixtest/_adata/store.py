@@ -4,7 +4,7 @@ docs/results.md describes it. Labels are always values, never keys or column nam
 """
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,31 +72,48 @@ def read_result(adata: AnnData, key: str, tools: Collection[str] = ()) -> Result
     return Result(key, entry)
 
 
-def check_writable(adata: AnnData, copy: bool) -> None:
-    """Refuse, before the long work, an object that could not take a result."""
+def owner_of(adata: AnnData, column: str) -> Result | None:
+    """Return the result that wrote a column of ``obs``, if any did."""
+    keys = (key for key, entry in adata.uns.items() if is_result(entry) and column in _names(entry["obs_columns"]))
+    return next((read_result(adata, key) for key in keys), None)
+
+
+def _check_key(adata: AnnData, key: str, copy: bool, is_replaceable: Callable[[Any], bool]) -> None:
     check_adata(adata)
     if adata.isbacked and (copy or adata.is_view):
         raise ValueError(
             "A backed AnnData can be neither copied nor, as a view, written to without loading X. "
             "Pass the whole object with copy=False, and choose cells with mask_obs; or call .to_memory() first."
         )
+    if not isinstance(key, str) or key in {"", ".", ".."} or "/" in key or "\\" in key:
+        raise ValueError(f"key_added={key!r} must be a name without slashes, so that it can be saved.")
+    if key in adata.uns and not is_replaceable(adata.uns[key]):
+        raise ValueError(
+            f"key_added={key!r} would overwrite adata.uns[{key!r}], which is something else. Choose another."
+        )
+
+
+def check_map_destination(adata: AnnData, key: str, copy: bool) -> None:
+    """Refuse, before the long work, a key that holds anything but the record of an earlier map."""
+    _check_key(adata, key, copy, lambda entry: isinstance(entry, Mapping) and set(entry) == {"params"})
+
+
+def write_map(
+    adata: AnnData, obsm_key: str, uns_key: str, y: Floats, params: Mapping[str, Any], *, copy: bool
+) -> AnnData | None:
+    """Store a map as scanpy does."""
+    target = adata.copy() if copy else adata
+    target.uns[uns_key] = {"params": dict(params)}
+    target.obsm[obsm_key] = y
+    return target if copy else None
 
 
 def check_destination(adata: AnnData, key: str, columns: Collection[str], copy: bool) -> None:
     """Refuse, before the long work, a key that could not be saved or would overwrite something else."""
-    check_writable(adata, copy)
-    if not isinstance(key, str) or key in {"", ".", ".."} or "/" in key or "\\" in key:
-        raise ValueError(f"key_added={key!r} must be a name without slashes, so that it can be saved.")
-    if key in adata.uns and not is_result(adata.uns[key]):
-        raise ValueError(f"key_added={key!r} would overwrite adata.uns[{key!r}], which is not ours. Choose another.")
-    owned = {
-        column
-        for name, entry in adata.uns.items()
-        if name != key and is_result(entry)
-        for column in _names(entry["obs_columns"])
-    }
-    for column in columns:
-        if column in adata.obs.columns and (column in owned or read_column(adata, column, "key").dtype.kind != "f"):
+    _check_key(adata, key, copy, is_result)
+    for column in (name for name in columns if name in adata.obs.columns):
+        owner = owner_of(adata, column)
+        if (owner and owner.key != key) or read_column(adata, column, "key").dtype.kind != "f":
             raise ValueError(f"key_added={key!r} would overwrite adata.obs[{column!r}]. Choose another.")
 
 

@@ -1,11 +1,14 @@
 """Rows by label."""
 
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from sc_mixtest._core.pairs import LABEL
-from sc_mixtest._core.types import Ints
+from sc_mixtest._core.types import Floats, Ints
+
+Array = TypeVar("Array", Ints, Floats)
 
 
 def rows_by_code(codes: Ints, n_codes: int) -> list[Ints]:
@@ -16,7 +19,7 @@ def rows_by_code(codes: Ints, n_codes: int) -> list[Ints]:
     return [order[start:stop] for start, stop in pairwise(edges)]
 
 
-def at_most(values: Ints, size: int, rng: np.random.Generator) -> Ints:
+def at_most(values: Array, size: int, rng: np.random.Generator) -> Array:
     """Return up to ``size`` of the values, drawn at random and kept in order."""
     if len(values) <= size:
         return values

@@ -1,10 +1,11 @@
 """Where tasks run. Algorithms are written once against `Runner`, and run inline, on threads or on a cluster."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -133,8 +134,9 @@ def threads(n_jobs: int) -> Iterator[Runner]:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-@cache
-def _native_pools() -> ThreadpoolController:
+@lru_cache(maxsize=1)
+def _native_pools(n_modules: int) -> ThreadpoolController:
+    """Look for native libraries, which takes milliseconds, only when an import may have brought a new one."""
     return ThreadpoolController()
 
 
@@ -164,7 +166,7 @@ class _SerialBlas:
                 self._owner.shutdown()
 
     def _set_limit(self) -> None:
-        self._limit.enter_context(_native_pools().limit(limits=1, user_api="blas"))
+        self._limit.enter_context(_native_pools(len(sys.modules)).limit(limits=1, user_api="blas"))
 
 
 serial_blas = _SerialBlas()

@@ -1,6 +1,6 @@
 """Stored results, as tidy DataFrames and as text."""
 
 from sc_mixtest.get._methods import methods
-from sc_mixtest.get._tables import mixing, settings
+from sc_mixtest.get._tables import comparisons, distances, integrations, mixing, settings
 
-__all__ = ["methods", "mixing", "settings"]
+__all__ = ["comparisons", "distances", "integrations", "methods", "mixing", "settings"]

@@ -6,6 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 from sc_mixtest._adata.store import Result, read_result
+from sc_mixtest._core.comparison.adjust import CORRECTIONS
 from sc_mixtest.get._tables import settings
 
 Settings = dict[str, Any]
@@ -87,8 +88,76 @@ def _mixing(result: Result, used: Settings) -> list[str]:
     ]
 
 
+def _cross_entropy(used: Settings) -> list[str]:
+    if used["kernel"] == "tsne":
+        scaling = "scaled to sum to 1 in each row" if used["normalize"] == "rows" else "normalised over all pairs"
+        kernel = f"the t-SNE kernel (perplexity {used['perplexity']:g}; symmetrised affinities {scaling})"
+    else:
+        kernel = f"the UMAP kernel ({used['n_neighbors']} neighbours, a = {used['a']:.4g}, b = {used['b']:.4g})"
+    maker = f" (made with {used['map_library']})" if used["map_library"] else ""
+    return [
+        f"Each cell's cross entropy (Roca et al. 2023, Cell Reports Methods 3:100390) was computed between "
+        f"{_space(used)} ({_search(used)}) and the map {used['basis']}{maker}, with {kernel}",
+        f"Each map in {used['map_key']!r} was scored on its own" if used["map_key"] else "",
+    ]
+
+
+def _design(result: Result, used: Settings, statistic: str, on_cells: str) -> list[str]:
+    table = result.table("comparisons")
+    pairs = "in all pairs" if used["reference"] is None else f"with {used['reference']!r}"
+    states = f", within each state ({used['state_key']!r})" if used["state_key"] else ""
+    sentences = [f"Groups ({used['groupby']!r}) were compared {pairs}{states}, by {statistic}"]
+    if used["replicate_key"] is None:
+        sentences.append(
+            f"Cells were the unit, in {on_cells}, so p-values describe these samples and not their populations"
+        )
+    else:
+        blocks = f" within blocks ({used['block_key']!r})" if used["block_key"] else ""
+        paired = "; a replicate in both groups was treated as a pair" if table["n_paired"].any() else ""
+        sentences += [
+            f"Replicates ({used['replicate_key']!r}) were the unit: those under {used['min_cells']} cells were left "
+            "out, and the rest were thinned to at most the smaller group median size and weighted equally",
+            f"Their group labels were permuted{blocks}, over every arrangement if there were at most "
+            f"{used['n_permutations']:,} and otherwise over that many random ones{paired}",
+        ]
+    n_tested, n_limited = table["pvalue"].notna().sum(), (table["note"] != "").sum()
+    return [
+        *sentences,
+        f"P-values were adjusted over {n_tested} comparisons by {CORRECTIONS[used['correction']]}" * int(n_tested > 1),
+        f"In {n_limited} of them, the design could not give an adjusted p-value of 0.05 or less" * int(n_limited > 0),
+        _cells(used),
+    ]
+
+
+def _cross_entropy_test(result: Result, used: Settings) -> list[str]:
+    mean = "" if used["replicate_key"] is None else "mean "
+    values = "cross entropy" if used["key"] == "cross_entropy" else repr(used["key"])
+    statistic = f"the largest gap (L∞) between their {mean}distribution functions of {values}"
+    tests = {
+        "ks": "a two-sided Kolmogorov–Smirnov test",
+        "rank": "a two-sided Wilcoxon rank-sum test for two groups, or Kruskal–Wallis and Dunn tests for more",
+    }
+    source = _cross_entropy(used["cross_entropy"]) if "cross_entropy" in used else []
+    return [*source, *_design(result, used, statistic, tests[used["test"]])]
+
+
+def _overlap_test(result: Result, used: Settings) -> list[str]:
+    statistic = (
+        f"their overlap (Morisita's index) among each cell's {used['n_neighbors']} nearest neighbours in "
+        f"{_space(used)} ({_search(used)})"
+    )
+    return [
+        *_design(result, used, statistic, f"{used['n_permutations']:,} permutations of their labels"),
+        f"Each unit gave at most {used['max_cells']:,} cells" if used["max_cells"] else "",
+        "The reported overlap comes from equal numbers of cells from each group",
+    ]
+
+
 _WRITERS: dict[str, Callable[[Result, Settings], list[str]]] = {
     "within_state_mixing": _mixing,
     "unrestricted_mixing": _mixing,
     "mixing_sensitivity": _mixing,
+    "cross_entropy": lambda _, used: [*_cross_entropy(used), _cells(used)],
+    "cross_entropy_test": _cross_entropy_test,
+    "overlap_test": _overlap_test,
 }

@@ -1,7 +1,19 @@
 """Plots of stored results. Each returns its Axes, shows and saves nothing, and leaves the object as it was."""
 
 from sc_mixtest.pl._batch_composition import batch_composition
+from sc_mixtest.pl._cdf import cross_entropy_cdf
+from sc_mixtest.pl._distances import dendrogram, distances
+from sc_mixtest.pl._embedding import embedding
 from sc_mixtest.pl._mixing_scores import mixing_distribution, mixing_sensitivity
 from sc_mixtest.pl._mixing_table import mixing_table
 
-__all__ = ["batch_composition", "mixing_distribution", "mixing_sensitivity", "mixing_table"]
+__all__ = [
+    "batch_composition",
+    "cross_entropy_cdf",
+    "dendrogram",
+    "distances",
+    "embedding",
+    "mixing_distribution",
+    "mixing_sensitivity",
+    "mixing_table",
+]

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 import matplotlib as mpl
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from matplotlib.colors import hsv_to_rgb, to_hex
 
-from sc_mixtest._adata.labels import read_column
+from sc_mixtest._adata.labels import as_categorical, read_column
 
 
 def category_colors(adata: AnnData, key: str | None, names: Iterable[str]) -> dict[str, str]:
@@ -16,7 +15,7 @@ def category_colors(adata: AnnData, key: str | None, names: Iterable[str]) -> di
     names = list(names)
     levels: list[str] = []
     if key in adata.obs.columns:
-        levels = [str(level) for level in pd.Categorical(read_column(adata, str(key), "key")).categories]
+        levels = [str(level) for level in as_categorical(read_column(adata, str(key), "key")).categories]
     stored = [str(color) for color in np.asarray(adata.uns.get(f"{key}_colors", []))]
     every = list(dict.fromkeys([*levels, *names]))
     colors = dict(zip(every, _palette(len(every)), strict=True))

@@ -26,7 +26,6 @@ _AXIS_LABELS = {
     "kl": "KL divergence from the state's composition",
     "chi2": "Pearson's χ² against the state's composition",
 }
-_LEGEND_ROWS = 22
 
 
 @style.styled
@@ -99,7 +98,7 @@ def mixing_sensitivity(
     table = get.mixing(adata, key=key)
     names, note = worst_states(table, states, max_states)
     colors = category_colors(adata, result.params["state_key"], names)
-    n_columns = -(-(len(names) + 1) // _LEGEND_ROWS)
+    n_columns = -(-(len(names) + 1) // style.LEGEND_ROWS)
     width = 4.2 + n_columns * (max(style.label_inches(names), 1.2) + 0.45)
     ax = style.axes(ax, width, 3.4 if len(names) < 15 else 4.6)
 

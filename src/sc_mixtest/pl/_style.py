@@ -21,6 +21,7 @@ T = TypeVar("T")
 INK, MUTED, FAINT, ACCENT, ALERT = "#222222", "#707070", "#e6e6e6", "#1b5e8c", "#c2410c"
 ALPHA = 0.05
 ROW_INCHES = 0.21
+LEGEND_ROWS = 22
 CHARACTER_INCHES = 0.066
 _LONGEST_LABEL = 60
 
@@ -82,10 +83,19 @@ def name_rows(ax: Axes, names: Sequence[object]) -> None:
     ax.spines["left"].set_visible(False)
 
 
+def wrapped(lines: Iterable[str], width: int) -> str:
+    """Join the lines that are not empty, breaking the long ones."""
+    return "\n".join(textwrap.fill(line, width) for line in lines if line)
+
+
 def heading(ax: Axes, *lines: str, pad: float = 6, width: int = 80) -> None:
-    """Set a left-aligned title from the lines that are not empty."""
-    text = "\n".join(textwrap.fill(line, width) for line in lines if line)
-    ax.set_title(text, loc="left", pad=pad, parse_math=False)
+    """Set a left-aligned title."""
+    ax.set_title(wrapped(lines, width), loc="left", pad=pad, parse_math=False)
+
+
+def pvalue_text(pvalue: float) -> str:
+    """Return "= 0.012", or a bound where the value underflowed."""
+    return "< 1e-300" if pvalue < 1e-300 else f"= {pvalue:.2g}"
 
 
 def marker(shape: str, color: str, *, filled: bool = True, **style: Any) -> Line2D:

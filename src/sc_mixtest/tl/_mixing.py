@@ -8,7 +8,7 @@ from anndata import AnnData
 from sc_mixtest._adata.labels import Cells, Labels, Mask, one_label, select_cells
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
 from sc_mixtest._adata.store import check_destination, write_result
-from sc_mixtest._checks import Seed, warn, whole_number
+from sc_mixtest._checks import Seed, required_key, warn, whole_number
 from sc_mixtest._core.mixing.cells import CELL_COLUMNS
 from sc_mixtest._core.mixing.states import Settings, State, score_states
 from sc_mixtest._progress import progress
@@ -169,13 +169,6 @@ def mixing_sensitivity(
         "mixing_sensitivity", adata, keys, sizes, use_rep, n_pcs, metric, n_permutations, search,
         mask_obs, n_jobs, client, rng, key_added, copy,
     )  # fmt: skip
-
-
-def required_key(argument: str, key: str | None) -> str:
-    """Refuse None for a column that a tool cannot do without."""
-    if key is None:
-        raise ValueError(f"{argument}=None, but this tool needs that column of adata.obs. Name it.")
-    return key
 
 
 def batches_and_states(cells: Cells) -> tuple[Labels, Labels]:

@@ -1,6 +1,7 @@
 """Lay the states' scores out as long tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,7 @@ def pooled(by_state: pd.DataFrame, columns: list[str], name: str) -> pd.DataFram
     )
 
 
-def stacked(tables: dict[object, pd.DataFrame], column: str) -> pd.DataFrame:
+def stacked(tables: Mapping[Any, pd.DataFrame], column: str) -> pd.DataFrame:
     """Stack tables under a first column that holds their keys."""
-    return pd.concat(tables, names=[column]).reset_index(level=0).reset_index(drop=True)
+    table: pd.DataFrame = pd.concat(tables, names=[column])
+    return table.reset_index(level=0).reset_index(drop=True)

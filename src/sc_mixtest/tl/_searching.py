@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from sc_mixtest._checks import Seed, one_of, seed_from, thread_count, warn, whole_number
+from sc_mixtest._checks import Seed, number_above, one_of, seed_from, thread_count, warn, whole_number
 from sc_mixtest._core.runner import Runner, threads
 from sc_mixtest._core.search import TARGET_RECALL, Effort, Search
 from sc_mixtest._core.search.metrics import ALIASES, METRICS
@@ -16,6 +16,14 @@ MAX_PERMUTATIONS = 1_000_000
 def neighbor_count(value: object, least: int = 2) -> int:
     """Check ``n_neighbors``."""
     return whole_number("n_neighbors", value, least, MAX_NEIGHBORS)
+
+
+def checked_perplexity(value: object) -> float:
+    """Check ``perplexity``, which sets the number of neighbours to three times itself."""
+    perplexity = number_above("perplexity", value, 1)
+    if 3 * perplexity > MAX_NEIGHBORS:
+        raise ValueError(f"perplexity={value!r} must be at most {MAX_NEIGHBORS // 3:,}.")
+    return perplexity
 
 
 def resolve_search(metric: str, search: Any, rng: Seed) -> Search:

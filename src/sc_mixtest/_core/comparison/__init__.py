@@ -1,0 +1,1 @@
+"""Tests between groups of cells, with cells or replicates as the unit."""

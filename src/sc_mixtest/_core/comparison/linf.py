@@ -1,0 +1,79 @@
+"""Compare groups by their distributions of cross entropy."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sc_mixtest._core.comparison.arrangements import group_weights
+from sc_mixtest._core.comparison.cell_tests import RankTest, ks_pvalues, largest_gap
+from sc_mixtest._core.comparison.units import Comparison
+from sc_mixtest._core.groups import at_most
+from sc_mixtest._core.types import Bools, Floats
+
+_COARSE_GRID, _FINE_GRID = 4096, 16384
+_SMALL_DESIGN = 1000
+_DRAWN_STEPS = 400
+
+
+def compare_distributions(
+    comparison: Comparison,
+    values: Floats,
+    samples: Mapping[int, Floats],
+    ranks: RankTest | None,
+    n_permutations: int,
+    seed: int,
+) -> dict[str, Any]:
+    """Return a comparison's row. ``samples`` has the sorted values of the state's groups that have enough cells."""
+    by_replicates = comparison.by_replicates and all(comparison.kept)
+    row = comparison.counts(comparison.unit_size() if by_replicates else None)
+    if all(group in samples for group in comparison.groups):
+        first, second = (samples[group] for group in comparison.groups)
+        row["linf"], row["linf_at"] = largest_gap(first, second)
+        pvalue, floor = ranks.pvalues(*comparison.groups) if ranks else ks_pvalues(first, second, row["linf"])
+        row["pvalue_cells"] = pvalue
+        if ranks:
+            row["pvalue_kruskal"] = ranks.kruskal_pvalue
+        if not comparison.by_replicates:
+            row["pvalue"], row["pvalue_min"] = pvalue, floor
+    return row | _by_replicates(comparison, values, n_permutations, seed) if by_replicates else row
+
+
+def _by_replicates(comparison: Comparison, values: Floats, n_permutations: int, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    size, design = comparison.unit_size(), comparison.design
+    # Sorted before they are thinned, so that the order of the rows does not matter.
+    units = [at_most(np.sort(values[unit.rows]), size, rng) for unit in comparison.units]
+    pooled = np.sort(np.concatenate(units))
+    grid = _quantiles(pooled, _FINE_GRID if max(design.size, len(units)) <= _SMALL_DESIGN else _COARSE_GRID)
+    cdfs = np.array([np.searchsorted(unit, grid, "right") / len(unit) for unit in units])
+
+    def gaps(in_first: Bools) -> Floats:
+        first, second = group_weights(in_first)
+        differences = (first - second) @ cdfs
+        return np.abs(differences, out=differences)
+
+    observed = gaps(design.in_first[None])[0]
+    sides = (itertools.compress(units, member) for member in (design.in_first, ~design.in_first))
+    within = [largest_gap(*pair)[0] for side in sides for pair in itertools.combinations(side, 2)]
+    row = {
+        "linf_replicates": float(observed.max()),
+        "linf_replicates_at": float(grid[observed.argmax()]),
+        "linf_within": float(np.median(within)) if within else np.nan,
+    }
+    if design.status == "ok":
+        row["pvalue"] = design.pvalue(lambda in_first: gaps(in_first).max(axis=1), n_permutations, rng)
+        row["pvalue_min"] = design.pvalue_min(n_permutations)
+    return row
+
+
+def _quantiles(sample: Floats, count: int) -> Floats:
+    """Return up to ``count`` distinct values at evenly spaced ranks of a sorted sample."""
+    return np.unique(sample[np.linspace(0, len(sample) - 1, min(len(sample), count)).round().astype(int)])
+
+
+def thin_cdf(sample: Floats) -> Floats:
+    """Return two rows, the values and the heights of enough of a sorted sample's steps to draw it."""
+    steps = _quantiles(sample, _DRAWN_STEPS)
+    return np.array([steps, np.searchsorted(sample, steps, "right") / len(sample)])

@@ -1,0 +1,86 @@
+"""Compare groups by Morisita's index over neighbourhoods."""
+
+from typing import Any
+
+import numpy as np
+
+from sc_mixtest._core.comparison.arrangements import Design, group_weights
+from sc_mixtest._core.comparison.units import Comparison
+from sc_mixtest._core.groups import at_most
+from sc_mixtest._core.pairs import LABEL, label_pairs, same_label_pairs
+from sc_mixtest._core.runner import Runner, take_rows
+from sc_mixtest._core.search import Effort, Search, find_neighbors
+from sc_mixtest._core.types import Bools, Floats, Ints
+from sc_mixtest._progress import Advance, share
+
+
+def compare_neighborhoods(
+    runner: Runner,
+    advance: Advance,
+    comparison: Comparison,
+    x: Any,
+    n_neighbors: int,
+    max_cells: int | None,
+    n_permutations: int,
+    search: Search,
+) -> tuple[dict[str, Any], list[Effort]]:
+    """Return a comparison's row, and how its searches were done."""
+    if not all(comparison.kept):
+        return comparison.counts(None), []
+    rng = np.random.default_rng(search.seed)
+    size = comparison.unit_size(max_cells)
+    units = [at_most(unit.rows, size, rng) for unit in comparison.units]
+    sizes, rows = np.array([len(unit) for unit in units]), np.concatenate(units)
+    efforts = []
+
+    def graph(cells: Ints) -> Ints:
+        k = min(n_neighbors, len(cells) // 2)
+        neighbors, effort = find_neighbors(runner, share(advance, 0.5), take_rows(x, cells), len(cells), k, search)
+        efforts.append(effort)
+        return neighbors.result()
+
+    # The index depends on the groups' sizes, so the one that is reported comes from equal ones.
+    in_first = np.repeat(comparison.design.in_first, sizes)
+    sides = np.flatnonzero(in_first), np.flatnonzero(~in_first)
+    equal = np.sort(np.concatenate([at_most(side, min(map(len, sides)), rng) for side in sides]))
+    balanced, halves = graph(rows[equal]), in_first[equal]
+    row = comparison.counts(size) | {"overlap": min(_two_group_overlap(balanced, halves), 1.0)}
+    if comparison.status != "ok":
+        return row, efforts
+
+    if comparison.by_replicates:
+        design = comparison.design
+        neighbors = balanced if len(equal) == len(rows) else graph(rows)
+        labels = np.repeat(np.arange(len(units), dtype=LABEL), sizes)
+        rates = _pair_rates(label_pairs(neighbors, neighbors.shape[1], labels, len(units)), sizes)
+
+        def apartness(in_first: Bools) -> Floats:
+            return -_overlap(rates, in_first)
+    else:
+        design = Design(halves, [np.arange(len(halves))], n_pairs=0)
+
+        def apartness(in_first: Bools) -> Floats:
+            return -np.array([_two_group_overlap(balanced, labels) for labels in in_first])
+
+    pvalue = design.pvalue(apartness, n_permutations, rng)
+    return row | {"pvalue": pvalue, "pvalue_min": design.pvalue_min(n_permutations)}, efforts
+
+
+def _pair_rates(pairs: Ints, sizes: Ints) -> Floats:
+    """Return K without its constant factor, which cancels: pairs among neighbours, for each possible pair of cells."""
+    return np.asarray(pairs / (np.outer(sizes, sizes) - np.diag(sizes)))
+
+
+def _overlap(rates: Floats, in_first: Bools) -> Floats:
+    u, v = group_weights(in_first)
+    from_u = u @ rates
+    with np.errstate(divide="ignore"):
+        return np.asarray(2 * (from_u * v).sum(axis=1) / ((from_u * u).sum(axis=1) + (v @ rates * v).sum(axis=1)))
+
+
+def _two_group_overlap(neighbors: Ints, in_first: Bools) -> float:
+    """Return `_overlap` for two units of equal size. Pairs that do not share a group lie across them."""
+    n_cells, k = neighbors.shape
+    same = int(same_label_pairs(neighbors, k, in_first.astype(LABEL), 2).sum())
+    across, n_each = n_cells * k * (k - 1) - same, n_cells // 2
+    return across / same * (n_each - 1) / n_each if same else np.inf

@@ -1,0 +1,185 @@
+"""Point cross entropy."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_mixtest._adata.labels import Mask, one_label, select_cells
+from sc_mixtest._adata.maps import Map, find_map, input_record
+from sc_mixtest._adata.representation import Representation, choose_representation, read_coordinates
+from sc_mixtest._adata.store import check_destination, write_result
+from sc_mixtest._checks import Seed, number_above, one_of
+from sc_mixtest._core.cross_entropy.normalizer import MAX_MAP_DIMS
+from sc_mixtest._core.cross_entropy.points import Tsne, Umap, point_cross_entropy
+from sc_mixtest._core.groups import rows_by_code
+from sc_mixtest._core.runner import take_rows
+from sc_mixtest._progress import progress
+from sc_mixtest.tl._searching import (
+    checked_perplexity,
+    neighbor_count,
+    open_runner,
+    resolve_search,
+    search_params,
+)
+
+_PERPLEXITY_OF_OTHER_MAPS = 30
+
+
+def cross_entropy(
+    adata: AnnData,
+    basis: str,
+    *,
+    kernel: str | None = None,
+    use_rep: str | None = None,
+    n_pcs: int | None = None,
+    perplexity: float | None = None,
+    n_neighbors: int | None = None,
+    a: float | None = None,
+    b: float | None = None,
+    normalize: str = "rows",
+    map_key: str | None = None,
+    metric: str | None = None,
+    search: Any = "auto",
+    mask_obs: Mask = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    key_added: str = "cross_entropy",
+    copy: bool = False,
+) -> AnnData | None:
+    """Compute each cell's cross entropy between its neighbourhood in the data and in a map (Roca et al. 2023).
+
+    Settings left as None are read from what the map recorded. One that a t-SNE or UMAP did not record is an error,
+    never a guess.
+
+    Parameters
+    ----------
+    adata
+        Holds the map, and the space that it was made from.
+    basis
+        The map's key in ``obsm``, with or without ``"X_"``. It has two or three dimensions.
+    kernel
+        ``"umap"`` for a UMAP, and ``"tsne"`` for any other map.
+    use_rep, n_pcs, metric
+        The space that the map was made from. By default, what the map recorded; else, except for a t-SNE, what
+        ``sc.pp.neighbors`` recorded; else scanpy's default.
+    perplexity
+        For the t-SNE kernel. A map that has none of its own, such as PaCMAP, gets 30.
+    n_neighbors, a, b
+        For the UMAP kernel. As in UMAP, ``n_neighbors`` counts the cell itself.
+    normalize
+        For the t-SNE kernel. ``"rows"`` is the published statistic. ``"global"`` is the textbook form, whose mean
+        KL is t-SNE's own.
+    map_key
+        A column that says which of several separately made maps each cell is in. Each is scored on its own. They
+        must have been made with the same settings, and can be compared only at equal size.
+    search, mask_obs, n_jobs, rng, key_added, copy
+        As in `within_state_mixing`.
+
+    Returns
+    -------
+    Writes ``obs[key_added]``, ``obs[key_added + "_entropy"]`` and ``obs[key_added + "_kl"]``, and the settings that
+    were used in ``uns[key_added]``.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_samples(n_cells=50)
+    >>> adata.obsm["X_flat"] = adata.X[:, :2]
+    >>> smt.tl.cross_entropy(adata, "flat")
+    >>> smt.get.settings(adata, "cross_entropy")["kernel"]
+    'tsne'
+    """
+    columns = [key_added, f"{key_added}_entropy", f"{key_added}_kl"]
+    check_destination(adata, key_added, columns, copy)
+    found = find_map(adata, basis)
+    if kernel is None:
+        is_umap = found.maker == "umap" or (found.maker == "other" and (a is not None or b is not None))
+        kernel = "umap" if is_umap else "tsne"
+    if one_of("kernel", kernel, ("tsne", "umap")) == "umap" and found.maker == "other":
+        found = Map(found.key, "umap", found.record)
+    passed = {
+        "use_rep": use_rep,
+        "n_pcs": n_pcs,
+        "metric": metric,
+        "n_neighbors": n_neighbors if kernel == "umap" else 0,
+    }
+    record = input_record(adata, found, passed)
+    kernel_settings = {"perplexity": perplexity, "n_neighbors": n_neighbors, "a": a, "b": b}
+    model = _model(kernel, found, record, kernel_settings, one_of("normalize", normalize, ("rows", "global")))
+    representation = choose_representation(adata, use_rep, n_pcs, record)
+    if representation.use_rep == found.key:
+        raise ValueError(f"use_rep={found.key!r} is the map itself. Pass the space that it was made from.")
+    how = resolve_search(metric or record.get("metric", "euclidean"), search, rng)
+    cells = select_cells(adata, mask_obs, {"map_key": map_key})
+    maps = cells.labels.get("map_key") or one_label(adata.n_obs, found.key).among(cells.used)
+    members = rows_by_code(maps.codes, len(maps.names))
+    for name, rows in zip(maps.names, members, strict=True):
+        _check_size(name, len(rows), model)
+
+    values = np.full((2, adata.n_obs), np.nan)
+    efforts = []
+    with open_runner(n_jobs) as runner, progress("Cross entropy", cells.counts["n_cells"]) as advance:
+        y = read_coordinates(adata, Representation(found.key, None), cells.used, runner)
+        if y.shape[1] > MAX_MAP_DIMS:
+            raise ValueError(f"basis={basis!r} has {y.shape[1]} dimensions. Name a map, which has two or three.")
+        x = read_coordinates(adata, representation, cells.used, runner, how.metric)
+        for rows in members:
+            values[:, rows], effort = point_cross_entropy(
+                runner, advance, take_rows(x, rows), take_rows(y, rows), model, how
+            )
+            efforts.append(effort)
+
+    params = {
+        "basis": found.key,
+        "kernel": kernel,
+        **vars(model),
+        **vars(representation),
+        "n_dims": x.shape[1],
+        "map_key": map_key,
+        "map_library": found.record.get("library"),
+        **search_params(how, efforts),
+        **cells.counts,
+    }
+    return write_result(
+        adata,
+        key_added,
+        "cross_entropy",
+        params,
+        {"maps": pd.DataFrame({"map": maps.names, "n_cells": [len(rows) for rows in members]})},
+        columns=dict(zip(columns, (values[0], values[1], values[0] - values[1]), strict=True)),
+        copy=copy,
+    )
+
+
+def _model(kernel: str, found: Map, record: Mapping[str, Any], passed: dict[str, Any], normalize: str) -> Tsne | Umap:
+    """Complete the kernel's settings from what was recorded."""
+    known = {name: found.record.get(name) for name in ("a", "b")} | {"n_neighbors": record.get("n_neighbors")}
+    if kernel == "tsne":
+        known = {"perplexity": found.record.get("perplexity") if found.maker == "tsne" else _PERPLEXITY_OF_OTHER_MAPS}
+    foreign = [name for name, value in passed.items() if value is not None and name not in known]
+    if kernel == "umap" and normalize != "rows":
+        foreign.append("normalize")
+    if foreign:
+        raise ValueError(f"The {kernel} kernel has no {' or '.join(foreign)}. Leave that out, or pass another kernel.")
+    settings = {name: known[name] if passed[name] is None else passed[name] for name in known}
+    if missing := [name for name, value in settings.items() if value is None]:
+        hint = " umap-learn keeps a and b as `_a` and `_b` on the fitted model." if "a" in missing else ""
+        raise ValueError(
+            f"The map {found.key!r} did not record its {', '.join(missing)}. "
+            f"Pass {', '.join(f'{name}=' for name in missing)} as the map was made, or use smt.tl.embed.{hint}"
+        )
+    if kernel == "tsne":
+        return Tsne(checked_perplexity(settings["perplexity"]), normalize)
+    return Umap(neighbor_count(settings["n_neighbors"], 3), *(number_above(name, settings[name], 0) for name in "ab"))
+
+
+def _check_size(name: str, n_cells: int, model: Tsne | Umap) -> None:
+    if n_cells <= model.k:
+        setting = f"3 × perplexity={model.perplexity:g}" if isinstance(model, Tsne) else f"n_neighbors={model.k + 1}"
+        raise ValueError(
+            f"The map {name!r} has {n_cells} cells, but {setting} needs at least {model.k + 1}. "
+            "Use more cells, or make the map with a smaller neighbourhood."
+        )

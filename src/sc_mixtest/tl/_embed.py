@@ -1,0 +1,105 @@
+"""One joint map, with a record of what went into it."""
+
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from sc_mixtest._adata.labels import read_mask
+from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
+from sc_mixtest._adata.store import check_map_destination, write_map
+from sc_mixtest._checks import Seed, number_above, one_of, thread_count, whole_number
+from sc_mixtest._core.embedding import tsne_map, umap_map
+from sc_mixtest._core.runner import take_rows
+from sc_mixtest._core.search import find_neighbors
+from sc_mixtest._core.search.metrics import neighbor_distances, prepare
+from sc_mixtest._progress import progress
+from sc_mixtest.tl._searching import checked_perplexity, neighbor_count, open_runner, resolve_search, search_params
+
+_FEWEST_CELLS = 10
+
+
+def embed(
+    adata: AnnData,
+    method: str,
+    *,
+    use_rep: str | None = None,
+    n_pcs: int | None = None,
+    n_components: int = 2,
+    perplexity: float = 30,
+    n_neighbors: int = 15,
+    min_dist: float = 0.5,
+    metric: str = "euclidean",
+    search: Any = "auto",
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Make one seeded map of all cells, without their labels, and record what `cross_entropy` needs.
+
+    Parameters
+    ----------
+    adata
+        The cells to map; `sc_mixtest.pp.balance` takes equal numbers from each sample.
+    method
+        ``"tsne"``, by openTSNE, or ``"umap"``, by umap-learn. Both are given our neighbours.
+    n_components
+        2 or 3.
+    perplexity
+        For t-SNE.
+    n_neighbors, min_dist
+        For UMAP, with scanpy's defaults.
+    key_added
+        Names both the map in ``obsm`` and its record in ``uns``. By default they are where scanpy's plots look:
+        ``obsm["X_" + method]`` and ``uns[method]``.
+    use_rep, n_pcs, metric, search, n_jobs, rng, copy
+        As in `within_state_mixing`. A t-SNE does not look at what ``sc.pp.neighbors`` recorded.
+    """
+    is_tsne = one_of("method", method, ("tsne", "umap")) == "tsne"
+    keys = (key_added, key_added) if key_added is not None else (f"X_{method}", method)
+    check_map_destination(adata, keys[1], copy)
+    n_components = whole_number("n_components", n_components, 2, 3)
+    settings: dict[str, Any]
+    if is_tsne:
+        settings = {"perplexity": checked_perplexity(perplexity)}
+        k = int(3 * perplexity)
+    else:
+        if not 0 <= number_above("min_dist", min_dist, -1) <= 1:
+            raise ValueError(f"min_dist={min_dist!r} must be from 0 to 1.")
+        settings = {"n_neighbors": neighbor_count(n_neighbors, 3), "min_dist": float(min_dist)}
+        k = n_neighbors - 1
+    if adata.n_obs < max(k + 1, _FEWEST_CELLS):
+        name, value = next(iter(settings.items()))
+        raise ValueError(
+            f"A map with {name}={value:g} needs at least {max(k + 1, _FEWEST_CELLS)} cells, and there are "
+            f"{adata.n_obs}. Use more cells, or a lower {name}."
+        )
+    how = resolve_search(metric, search, rng)
+    representation = choose_representation(adata, use_rep, n_pcs, {} if is_tsne else recorded(adata, "neighbors"))
+    if representation.use_rep == keys[0]:
+        raise ValueError(f"key_added={keys[0]!r} would overwrite the representation. Choose another.")
+
+    rows = np.arange(adata.n_obs)
+    with open_runner(n_jobs) as runner, progress("Neighbours", adata.n_obs) as advance:
+        x = take_rows(read_coordinates(adata, representation, read_mask(adata, None), runner, how.metric), rows)
+        graph, effort = find_neighbors(runner, advance, x, len(x), k, how)
+        neighbors, x = graph.result(), prepare(x, how.metric)
+        distances = neighbor_distances(x, rows, neighbors, how.metric)
+    if is_tsne:
+        y = tsne_map(x, neighbors, distances, perplexity, n_components, thread_count(n_jobs), how.seed)
+    else:
+        y, settings["a"], settings["b"] = umap_map(x, neighbors, distances, min_dist, n_components, how.seed)
+
+    library = "openTSNE" if is_tsne else "umap-learn"
+    params = {
+        **settings,
+        **vars(representation),
+        **search_params(how, [effort]),
+        "n_components": n_components,
+        "n_dims": x.shape[1],
+        "n_cells": adata.n_obs,
+        "library": f"{library} {version(library)}",
+    }
+    return write_map(adata, *keys, y, params, copy=copy)

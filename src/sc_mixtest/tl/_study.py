@@ -1,0 +1,146 @@
+"""What both tests share: the study's design, read from ``obs``, and the table that comes out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_mixtest._adata.labels import Cells, Mask, select_cells
+from sc_mixtest._checks import one_of, required_key, suggest, warn, whole_number
+from sc_mixtest._core.comparison.adjust import ALIASES, CORRECTIONS, adjust
+from sc_mixtest._core.comparison.units import Comparison, Unit, find_units, group_pairs, mean_frequencies
+from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest.tl._searching import MAX_PERMUTATIONS
+
+ALPHA = 0.05
+MAX_COMPARISONS = 200_000
+MAX_UNITS = 2000
+REPLICATE_PERMUTATIONS = 9999
+
+_COUNTS = ("n_cells1", "n_cells2", "n_cells_used1", "n_cells_used2", "n_replicates1", "n_replicates2")
+
+
+@dataclass(frozen=True)
+class Study:
+    """The comparisons to make."""
+
+    keys: dict[str, str | None]
+    cells: Cells
+    units: dict[tuple[int, int], list[Unit]]
+    comparisons: list[Comparison]
+    settings: dict[str, Any]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The settings to store."""
+        return {**self.keys, **self.settings, **self.cells.counts}
+
+    def table(self, rows: list[dict[str, Any]], statistics: list[str]) -> pd.DataFrame:
+        """Lay out a row for each comparison, adjusting the p-values and their floors over all of them."""
+        groups, states = self.cells.labels["groupby"], self.cells.labels.get("state_key")
+        by_replicates = self.keys["replicate_key"] is not None
+        pairs = np.array([comparison.groups for comparison in self.comparisons])
+        found = pd.DataFrame(rows)
+        columns = {"group1": groups.categorical(pairs[:, 0]), "group2": groups.categorical(pairs[:, 1])}
+        if states:
+            columns["state"] = states.categorical([comparison.state for comparison in self.comparisons])
+        columns |= {"unit": "replicates" if by_replicates else "cells", "status": found["status"]}
+        columns |= {name: found.get(name, 0) for name in (*_COUNTS, "n_paired", "n_left_out")}
+        if states:
+            frequencies = mean_frequencies(self.units, self.settings["min_cells"])
+            for side in (0, 1):
+                columns[f"frequency{side + 1}"] = [
+                    frequencies.get((c.state, c.groups[side]), 0.0) for c in self.comparisons
+                ]
+        table = pd.DataFrame(columns).join(found.reindex(columns=[*statistics, "pvalue", "pvalue_min"]).astype(float))
+        correction = self.settings["correction"]
+        table.insert(len(table.columns) - 1, "pvalue_adj", adjust(table["pvalue"].to_numpy(), correction))
+        table["pvalue_adj_min"] = adjust(table["pvalue_min"].to_numpy(), correction)
+        is_drawn = table["pvalue_min"] == 1 / (1 + self.settings["n_permutations"])
+        table["note"] = list(map(_note, table["pvalue_adj_min"], is_drawn))
+        return table
+
+
+def _note(floor: float, is_drawn: bool) -> str:
+    if not floor > ALPHA:
+        return ""
+    remedy = ", which more permutations would lower" if is_drawn else ""
+    return f"this design cannot show a difference: its smallest possible adjusted p-value is {floor:.3g}{remedy}"
+
+
+def read_study(
+    adata: AnnData,
+    keys: dict[str, str | None],
+    reference: object,
+    correction: str,
+    n_permutations: int,
+    min_cells: int,
+    mask_obs: Mask,
+    values: Floats | None = None,
+) -> Study:
+    """Check a design. ``keys`` has groupby, replicate_key, state_key and block_key."""
+    groupby, by_replicates = required_key("groupby", keys["groupby"]), keys["replicate_key"] is not None
+    settings = {
+        "reference": None if reference is None else str(reference),
+        "correction": one_of("correction", ALIASES.get(correction, correction), CORRECTIONS),
+        "n_permutations": whole_number("n_permutations", n_permutations, 1, MAX_PERMUTATIONS),
+        "min_cells": whole_number("min_cells", min_cells, 2),
+    }
+    if keys["block_key"] is not None and not by_replicates:
+        raise ValueError("block_key restricts how replicates are permuted, so it needs a replicate_key.")
+    cells = select_cells(adata, mask_obs, keys, None if values is None else ~np.isnan(values))
+    groups = cells.labels["groupby"]
+    if len(groups.names) < 2:
+        raise ValueError(f"groupby={groupby!r} has only the group {groups.names[0]!r}. A comparison needs two.")
+    if reference is not None and str(reference) not in groups.names:
+        raise KeyError(f"reference={reference!r} is not a group of {groupby!r}. {suggest(reference, groups.names)}")
+
+    def codes(argument: str) -> Ints:
+        return cells.labels[argument].codes if argument in cells.labels else np.zeros(adata.n_obs, np.int32)
+
+    n_states, n_groups = int(codes("state_key").max()) + 1, len(groups.names)
+    n_comparisons = n_states * (n_groups * (n_groups - 1) // 2 if reference is None else n_groups - 1)
+    if n_comparisons > MAX_COMPARISONS:
+        raise ValueError(
+            f"groupby={groupby!r} gives {n_comparisons:,} comparisons, and the limit is {MAX_COMPARISONS:,}. "
+            "Name a reference group, or use fewer groups or states."
+        )
+    units = find_units(codes("state_key"), groups.codes, codes("replicate_key"), codes("block_key"), values)
+    _check_units(cells, keys, units)
+    comparisons = [
+        Comparison(state, pair, (units[state, pair[0]], units[state, pair[1]]), min_cells, by_replicates)
+        for state in range(n_states)
+        for pair in group_pairs(n_groups, None if reference is None else groups.names.index(str(reference)))
+    ]
+    return Study(keys, cells, units, comparisons, settings)
+
+
+def _check_units(cells: Cells, keys: dict[str, str | None], units: dict[tuple[int, int], list[Unit]]) -> None:
+    labels = cells.labels
+    for (_, group), members in units.items():
+        name = labels["groupby"].names[group]
+        if len(members) > MAX_UNITS:
+            raise ValueError(
+                f"replicate_key={keys['replicate_key']!r} gives the group {name!r} {len(members):,} replicates, and "
+                f"the limit is {MAX_UNITS:,}. Name the column of animals, donors or samples."
+            )
+        for unit in members if "block_key" in labels else ():
+            if (labels["block_key"].codes[unit.rows] != unit.block).any():
+                raise ValueError(
+                    f"The replicate {labels['replicate_key'].names[unit.replicate]!r} of the group {name!r} has cells "
+                    f"in several blocks of block_key={keys['block_key']!r}. Each must lie in one block: "
+                    "keep one with mask_obs, or leave block_key out."
+                )
+
+
+def warn_of_limits(table: pd.DataFrame) -> None:
+    """Say so where a table cannot show a difference."""
+    if table["pvalue"].isna().all():
+        warn(f"No comparison can be tested ({'; '.join(table['status'].unique())}), so every p-value is NaN.")
+    elif n_limited := int((table["note"] != "").sum()):
+        warn(
+            f"In {n_limited} of {len(table)} comparisons the design cannot show a difference: no adjusted p-value "
+            f"could reach {ALPHA} (see `pvalue_adj_min`). A large p-value there does not mean that there is none."
+        )
