@@ -7,6 +7,8 @@ from anndata import AnnData
 
 from sc_mixtest._adata.store import Result, read_result
 from sc_mixtest._core.comparison.adjust import CORRECTIONS
+from sc_mixtest._core.mixing import ranking
+from sc_mixtest._core.mixing.purity import FOCAL_CELLS
 from sc_mixtest.get._tables import settings
 
 Settings = dict[str, Any]
@@ -88,6 +90,26 @@ def _mixing(result: Result, used: Settings) -> list[str]:
     ]
 
 
+def _integrations(result: Result, used: Settings) -> list[str]:
+    columns = f", using their first {used['n_pcs']} dimensions" if used["n_pcs"] else ""
+    return [
+        f"The embeddings {_listed(used['use_reps'])} were scored on the same cells{columns}",
+        f"Mixing of batches ({used['batch_key']!r}) was scored within each cell state ({used['state_key']!r}), from "
+        f"each cell's {used['n_neighbors']} nearest neighbours of the same state ({_search(used)})",
+        _MIXING,
+        f"Purity is the share of a state's {used['n_neighbors']} nearest unrestricted neighbours that have the same "
+        f"state, for up to {FOCAL_CELLS} random cells of each, scaled so that noise gives 0 and a distinct state 1",
+        "It cannot see structure lost within a state, and favours methods that were given the state labels",
+        f"An embedding was not ranked if its mean purity was under {ranking.NOISE_PURITY}, or if a state of at least "
+        f"{ranking.LOST_FROM_CELLS} cells fell more than {ranking.LOST_SHARE:.0%} and more than {ranking.LOST_DROP} "
+        "below its best purity in any embedding",
+        "One embedding beat another in a state if its mixing was higher and its purity at most "
+        f"{ranking.PURITY_ALLOWANCE} lower; intervals come from {ranking.RESAMPLES:,} resamples of the states",
+        _cells(used),
+        _unassessed(result),
+    ]
+
+
 def _cross_entropy(used: Settings) -> list[str]:
     if used["kernel"] == "tsne":
         scaling = "scaled to sum to 1 in each row" if used["normalize"] == "rows" else "normalised over all pairs"
@@ -157,6 +179,7 @@ _WRITERS: dict[str, Callable[[Result, Settings], list[str]]] = {
     "within_state_mixing": _mixing,
     "unrestricted_mixing": _mixing,
     "mixing_sensitivity": _mixing,
+    "compare_integrations": _integrations,
     "cross_entropy": lambda _, used: [*_cross_entropy(used), _cells(used)],
     "cross_entropy_test": _cross_entropy_test,
     "overlap_test": _overlap_test,

@@ -4,6 +4,7 @@ from sc_mixtest.pl._batch_composition import batch_composition
 from sc_mixtest.pl._cdf import cross_entropy_cdf
 from sc_mixtest.pl._distances import dendrogram, distances
 from sc_mixtest.pl._embedding import embedding
+from sc_mixtest.pl._integrations import integrations
 from sc_mixtest.pl._mixing_scores import mixing_distribution, mixing_sensitivity
 from sc_mixtest.pl._mixing_table import mixing_table
 
@@ -13,6 +14,7 @@ __all__ = [
     "dendrogram",
     "distances",
     "embedding",
+    "integrations",
     "mixing_distribution",
     "mixing_sensitivity",
     "mixing_table",

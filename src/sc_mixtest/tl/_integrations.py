@@ -1,0 +1,160 @@
+"""Choose between embeddings."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_mixtest._adata.labels import Mask, select_cells
+from sc_mixtest._adata.representation import choose_representation, open_matrix, read_coordinates
+from sc_mixtest._adata.store import check_destination, write_result
+from sc_mixtest._checks import Seed, required_key, whole_number
+from sc_mixtest._core.mixing.purity import state_purity
+from sc_mixtest._core.mixing.ranking import NOISE_PURITY, Lead, lead, lost_states, rank
+from sc_mixtest._core.mixing.states import Settings, score_states
+from sc_mixtest._core.search import Effort
+from sc_mixtest._progress import progress, share
+from sc_mixtest.tl._mixing import batches_and_states, warn_if_unassessed
+from sc_mixtest.tl._mixing_tables import mixing_tables, pooled, stacked
+from sc_mixtest.tl._searching import MAX_PERMUTATIONS, neighbor_count, open_runner, resolve_search, search_params
+
+MAX_EMBEDDINGS = 100
+
+
+def compare_integrations(
+    adata: AnnData,
+    use_reps: Sequence[str],
+    batch_key: str = "batch",
+    state_key: str = "cell_type",
+    *,
+    n_pcs: int | None = None,
+    n_neighbors: int = 30,
+    metric: str = "euclidean",
+    n_permutations: int = 0,
+    search: Any = "auto",
+    mask_obs: Mask = None,
+    n_jobs: int | None = None,
+    client: Any = None,
+    rng: Seed = 0,
+    key_added: str = "integrations",
+    copy: bool = False,
+) -> AnnData | None:
+    """Score several embeddings on the same cells and states, with ``mixing`` beside ``purity``.
+
+    Noise mixes perfectly, so an embedding is ranked only if it keeps the states apart. Include the uncorrected PCA:
+    a lost state is one whose purity is far below its best in any embedding. Purity cannot see structure lost within
+    a state, and it favours methods that were given the state labels.
+
+    Parameters
+    ----------
+    use_reps
+        Keys of ``obsm``, or ``"X"``.
+
+    The others are those of `within_state_mixing`. Purity always comes from an exact search.
+
+    Returns
+    -------
+    Writes ``uns[key_added]``, which `sc_mixtest.get.integrations` reads.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.compare_integrations(adata, ["X_pca", "X_corrected", "X_merged", "X_noise"])
+    >>> summary = smt.get.integrations(adata).query("weighting == 'states'")
+    >>> dict(zip(summary["use_rep"], summary["verdict"]))
+    {'X_corrected': 'ranked', 'X_pca': 'ranked', 'X_merged': 'loses states', 'X_noise': 'no state structure'}
+    """
+    names = [use_reps] if isinstance(use_reps, str) else list(use_reps)
+    if not 0 < len(set(names)) == len(names) <= MAX_EMBEDDINGS or None in names:
+        raise ValueError(f"use_reps={use_reps!r} must name from 1 to {MAX_EMBEDDINGS} embeddings, each once.")
+    k, how = neighbor_count(n_neighbors), resolve_search(metric, search, rng)
+    settings = Settings([k], whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS), how, keep_cells=False)
+    check_destination(adata, key_added, (), copy)
+    keys: dict[str, str | None] = {
+        "batch_key": required_key("batch_key", batch_key),
+        "state_key": required_key("state_key", state_key),
+    }
+    cells = select_cells(adata, mask_obs, keys)
+    batches, states = batches_and_states(cells)
+    representations = {name: choose_representation(adata, name, n_pcs, {}) for name in names}
+    n_dims = [open_matrix(adata, representation).shape[1] for representation in representations.values()]
+
+    by_state, by_batch = {}, {}
+    efforts: list[Effort] = []
+    total = len(names) * cells.counts["n_cells"]
+    with open_runner(n_jobs, client) as runner, progress("Comparing embeddings", total) as advance:
+        for name, representation in representations.items():
+            x = read_coordinates(adata, representation, cells.used, runner, how.metric)
+            results, _ = score_states(runner, share(advance, 0.7), x, states.codes, batches.codes, settings)
+            purity, nearest_other = state_purity(runner, share(advance, 0.3), x, states.codes, k, how)
+            del x  # Before the next one is loaded.
+            tables = mixing_tables(results, 0, states, batches)
+            by_state[name], by_batch[name] = tables["state"], tables["batch"]
+            place = list(by_state[name].columns).index("mixing") + 1
+            by_state[name].insert(place, "nearest_other_state", states.categorical(nearest_other))
+            by_state[name].insert(place, "purity", purity)
+            efforts += [effort for state in results if (effort := state.scores[0].effort)]
+    warn_if_unassessed(results, batch_key)
+
+    params = {
+        **keys,
+        "use_reps": names,
+        "n_pcs": n_pcs,
+        "n_dims": n_dims,
+        "n_neighbors": k,
+        "n_permutations": settings.n_permutations,
+        **search_params(how, efforts),
+        **cells.counts,
+    }
+    tables = {**_judge(by_state, how.seed), "batch": stacked(by_batch, "use_rep")}
+    return write_result(adata, key_added, "compare_integrations", params, tables, copy=copy)
+
+
+def _judge(by_state: dict[str, pd.DataFrame], seed: int) -> dict[str, pd.DataFrame]:
+    """Return the state, summary and pair tables; the summary has the best embedding first."""
+    names, tables = list(by_state), list(by_state.values())
+    mixing, purity = (np.array([table[column] for table in tables]) for column in ("mixing", "purity"))
+    lost = lost_states(purity, tables[0]["n_cells"].to_numpy())
+    leads = {
+        pair: lead(mixing[list(pair)], purity[list(pair)], seed)
+        for pair in itertools.permutations(range(len(names)), 2)
+    }
+    beats = np.zeros((len(names), len(names)), int)
+    for pair, found in leads.items():
+        beats[pair] = found.n_beats
+
+    means = [
+        pd.concat([pooled(table, [name], name) for name in ("mixing", "purity")], axis="columns") for table in tables
+    ]
+    verdicts = np.array([_verdict(mean, own.any()) for mean, own in zip(means, lost, strict=True)])
+    ranks = rank(verdicts == "ranked", beats, np.array([mean.loc["states", "mixing"] for mean in means]))
+    summaries = {}
+    for at in np.lexsort((lost.sum(axis=1), verdicts == "no state structure", ranks)):
+        judged = means[at].assign(verdict=str(verdicts[at]), rank=ranks[at], n_states_lost=lost[at].sum())
+        first = ["mixing", "purity", "verdict", "rank", "n_states_lost"]
+        summaries[names[at]] = judged[[*first, *judged.columns.drop(first)]].reset_index()
+    for table, own in zip(tables, lost, strict=True):
+        table.insert(list(table.columns).index("purity") + 1, "lost", own)
+
+    pairs = pd.DataFrame(
+        [(names[a], names[b], *found) for (a, b), found in leads.items()], columns=["use_rep", "other", *Lead._fields]
+    )
+    return {
+        "state": stacked(by_state, "use_rep"),
+        "summary": stacked(summaries, "use_rep").astype({"rank": "Int64"}),
+        "pair": pairs.astype(dict(Lead.__annotations__)),
+    }
+
+
+def _verdict(means: pd.DataFrame, loses_states: bool) -> str:
+    if means["purity"].max() < NOISE_PURITY:
+        return "no state structure"
+    if loses_states:
+        return "loses states"
+    if means["purity"].isna().any():
+        return "purity not assessed"
+    return "mixing not assessed" if means["mixing"].isna().any() else "ranked"
