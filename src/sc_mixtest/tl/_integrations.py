@@ -12,10 +12,12 @@ from sc_mixtest._adata.labels import Mask, select_cells
 from sc_mixtest._adata.representation import choose_representation, open_matrix, read_coordinates
 from sc_mixtest._adata.store import check_destination, write_result
 from sc_mixtest._checks import Seed, required_key, whole_number
+from sc_mixtest._core.mixing.cells import CELL_COLUMNS
 from sc_mixtest._core.mixing.purity import state_purity
 from sc_mixtest._core.mixing.ranking import NOISE_PURITY, Lead, lead, lost_states, rank
 from sc_mixtest._core.mixing.states import Settings, score_states
 from sc_mixtest._core.search import Effort
+from sc_mixtest._core.types import Floats
 from sc_mixtest._progress import progress, share
 from sc_mixtest.tl._mixing import batches_and_states, warn_if_unassessed
 from sc_mixtest.tl._mixing_tables import mixing_tables, pooled, stacked
@@ -35,6 +37,7 @@ def compare_integrations(
     metric: str = "euclidean",
     n_permutations: int = 0,
     search: Any = "auto",
+    per_cell: bool = False,
     mask_obs: Mask = None,
     n_jobs: int | None = None,
     client: Any = None,
@@ -52,6 +55,8 @@ def compare_integrations(
     ----------
     use_reps
         Keys of ``obsm``, or ``"X"``.
+    per_cell
+        Also write each embedding's per-cell scores, as ``obs[f"{key_added}_{use_rep}_{score}"]``.
 
     The others are those of `within_state_mixing`. Purity always comes from an exact search.
 
@@ -72,8 +77,11 @@ def compare_integrations(
     if not 0 < len(set(names)) == len(names) <= MAX_EMBEDDINGS or None in names:
         raise ValueError(f"use_reps={use_reps!r} must name from 1 to {MAX_EMBEDDINGS} embeddings, each once.")
     k, how = neighbor_count(n_neighbors), resolve_search(metric, search, rng)
-    settings = Settings([k], whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS), how, keep_cells=False)
-    check_destination(adata, key_added, (), copy)
+    settings = Settings(
+        [k], whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS), how, keep_cells=per_cell
+    )
+    columns = [f"{key_added}_{name}_{score}".replace("/", "_") for name in names for score in CELL_COLUMNS if per_cell]
+    check_destination(adata, key_added, columns, copy)
     keys: dict[str, str | None] = {
         "batch_key": required_key("batch_key", batch_key),
         "state_key": required_key("state_key", state_key),
@@ -85,12 +93,14 @@ def compare_integrations(
 
     by_state, by_batch = {}, {}
     efforts: list[Effort] = []
+    cell_scores: list[Floats] = []
     total = len(names) * cells.counts["n_cells"]
     with open_runner(n_jobs, client) as runner, progress("Comparing embeddings", total) as advance:
         for name, representation in representations.items():
             x = read_coordinates(adata, representation, cells.used, runner, how.metric)
-            results, _ = score_states(runner, share(advance, 0.7), x, states.codes, batches.codes, settings)
+            results, scores = score_states(runner, share(advance, 0.7), x, states.codes, batches.codes, settings)
             purity, nearest_other = state_purity(runner, share(advance, 0.3), x, states.codes, k, how)
+            cell_scores += list(scores)
             del x  # Before the next one is loaded.
             tables = mixing_tables(results, 0, states, batches)
             by_state[name], by_batch[name] = tables["state"], tables["batch"]
@@ -111,7 +121,15 @@ def compare_integrations(
         **cells.counts,
     }
     tables = {**_judge(by_state, how.seed), "batch": stacked(by_batch, "use_rep")}
-    return write_result(adata, key_added, "compare_integrations", params, tables, copy=copy)
+    return write_result(
+        adata,
+        key_added,
+        "compare_integrations",
+        params,
+        tables,
+        columns=dict(zip(columns, cell_scores, strict=True)),
+        copy=copy,
+    )
 
 
 def _judge(by_state: dict[str, pd.DataFrame], seed: int) -> dict[str, pd.DataFrame]:

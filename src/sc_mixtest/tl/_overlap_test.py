@@ -12,9 +12,8 @@ from sc_mixtest._core.comparison.overlap import compare_neighborhoods
 from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import neighbor_count, open_runner, resolve_search, search_params
-from sc_mixtest.tl._study import REPLICATE_PERMUTATIONS, read_study, warn_of_limits
+from sc_mixtest.tl._study import default_permutations, read_study, warn_of_limits
 
-_CELL_PERMUTATIONS = 999
 _CELLS_WITHOUT_REPLICATES = 1000
 
 
@@ -67,8 +66,7 @@ def overlap_test(
     """
     check_destination(adata, key_added, (), copy)
     how, n_neighbors = resolve_search(metric, search, rng), neighbor_count(n_neighbors)
-    if n_permutations is None:
-        n_permutations = _CELL_PERMUTATIONS if replicate_key is None else REPLICATE_PERMUTATIONS
+    n_permutations = default_permutations(n_permutations, on_cells=replicate_key is None)
     if max_cells is not None:
         max_cells = whole_number("max_cells", max_cells, 2)
     elif replicate_key is None:

@@ -17,7 +17,6 @@ from sc_mixtest.tl._searching import MAX_PERMUTATIONS
 ALPHA = 0.05
 MAX_COMPARISONS = 200_000
 MAX_UNITS = 2000
-REPLICATE_PERMUTATIONS = 9999
 
 _COUNTS = ("n_cells1", "n_cells2", "n_cells_used1", "n_cells_used2", "n_replicates1", "n_replicates2")
 
@@ -61,6 +60,13 @@ class Study:
         is_drawn = table["pvalue_min"] == 1 / (1 + self.settings["n_permutations"])
         table["note"] = list(map(_note, table["pvalue_adj_min"], is_drawn))
         return table
+
+
+def default_permutations(n_permutations: int | None, *, on_cells: bool) -> int:
+    """Return the number asked for, or else the default for permuting cells or replicates."""
+    if n_permutations is not None:
+        return n_permutations
+    return 999 if on_cells else 9999
 
 
 def _note(floor: float, is_drawn: bool) -> str:

@@ -1,0 +1,179 @@
+"""``sc-mixtest mixing``: the scores, their figures and their words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+import sc_mixtest as smt
+from sc_mixtest.cli._messages import collected_notes, counted, listed, quoted, say
+from sc_mixtest.cli._part import Part, decimals, pvalue
+
+_ALPHA = 0.05
+_WELL_MIXED = 0.9
+_STANDS_OUT = 0.2
+_MOST_FINDINGS = 5
+_GLOSSARY = {
+    "Mixing": "1 when a state's batches are as mixed as shuffled labels, and 0 when each keeps to itself, whatever "
+    "their number and sizes.",
+    "Islands": "The effective number of separate groups that the batches form.",
+    "p": "How often shuffled labels look at least this separate; not adjusted. In a large state even a slight "
+    "separation is significant, so read the score first.",
+}
+_PURITY = (
+    "1 when a state's cells lie among their own kind, and 0 in noise. It cannot see structure lost within a state, "
+    "and it favours methods that were given the state labels."
+)
+
+
+def run_mixing(
+    adata: AnnData,
+    source: str,
+    *,
+    batch: str,
+    state: str,
+    reps: Sequence[str],
+    neighbors: int = 30,
+    permutations: int = 199,
+    seed: int,
+    threads: int | None,
+) -> Part:
+    """Score one embedding; or compare several, and show the first in detail."""
+    part = Part("Are the batches mixed?", source)
+    options: dict[str, Any] = {"n_neighbors": neighbors, "n_permutations": permutations, "rng": seed, "n_jobs": threads}
+    if batch == state:
+        raise ValueError(f"--batch and --state both name {batch!r}. They must be different columns.")
+    if batch in adata.obs and state in adata.obs:
+        adata.obs = adata.obs[[batch, state]]
+    with collected_notes():
+        use_rep = reps[0] if reps else None
+        if len(reps) > 1:
+            say(f"Comparing {len(reps)} embeddings of {counted(adata.n_obs, 'cell')}")
+            smt.tl.compare_integrations(adata, reps, batch, state, per_cell=True, key_added="integrations", **options)
+            use_rep = smt.get.integrations(adata)["use_rep"].iloc[0]
+        else:
+            say(f"Scoring {counted(adata.n_obs, 'cell')}")
+        smt.tl.within_state_mixing(adata, batch, state, use_rep=use_rep, **options)
+        _describe(part, adata)
+        say("Drawing")
+        if len(reps) > 1:
+            _describe_comparison(part, adata)
+        _draw(part, adata)
+    prefix = "integrations_" if len(reps) > 1 else "mixing_"
+    scores = adata.obs.drop(columns=[batch, state]).filter(regex=f"^{prefix}")
+    cells = adata.obs[[batch, state, *scores]]
+    part.tables["mixing_cells"] = cells.reset_index(names="cell_id" if "cell_id" not in cells else "obs_name")
+    return part
+
+
+def _describe(part: Part, adata: AnnData) -> None:
+    used = part.settings["mixing"] = smt.get.settings(adata, "mixing")
+    states, batches, summary = (smt.get.mixing(adata, level) for level in ("state", "batch", "summary"))
+    for name, table in (("states", states), ("batches", batches), ("summary", summary)):
+        part.tables[f"mixing_{name}"] = table.assign(use_rep=used["use_rep"])[["use_rep", *table.columns]]
+    states = states.sort_values("mixing", kind="stable")
+    scored = states[states["status"] == "ok"]
+    low = scored[scored["mixing"] < _WELL_MIXED]
+    poor = low[~(low["pvalue"] > _ALPHA)]
+    of_all = f"of the {counted(len(scored), 'state')} that could be assessed"
+    if scored.empty:
+        part.headline = "Mixing cannot be assessed: no state has enough cells from two batches."
+    elif poor.empty:
+        part.headline = f"No clear separation of batches was found in any {of_all}."
+    else:
+        part.headline = f"Batches are not fully mixed in {len(poor):,} {of_all}."
+
+    if len(scored):
+        by_cells, by_states = summary["mixing"]
+        part.findings.append(
+            f"In {used['use_rep']}, mixing averages {by_states:.2f} over states and {by_cells:.2f} over cells, where 1 "
+            f"is as mixed as shuffled labels and 0 is fully separate. Under {_WELL_MIXED} counts as not fully mixed."
+        )
+    for row in poor.head(_MOST_FINDINGS).itertuples():
+        blame = _blame(batches[batches["state"] == row.state])
+        part.findings.append(f"{quoted(row.state)} scores {row.mixing:.2f}: {blame}.")
+    if len(unsure := low.drop(poor.index)):
+        part.findings.append(f"Chance could explain the low score of {listed(map(quoted, unsure['state']))}.")
+    if len(uneven := scored[scored["uneven_batches"] != ""]):
+        where = listed(f"{row.uneven_batches} in {quoted(row.state)}" for row in uneven.itertuples())
+        part.findings.append(
+            f"Some batches are far noisier or tighter than the rest, which mixing understates: {where}."
+        )
+    part.cautions.append("Well-mixed batches do not show that an integration is right: pure noise mixes perfectly.")
+
+    part.shown[f"States in {used['use_rep']}"] = pd.DataFrame(
+        {
+            "State": states["state"],
+            "Cells": [f"{n:,}" for n in states["n_cells"]],
+            "Batches": states["n_batches"],
+            "Mixing": decimals(states["mixing"]),
+            "Islands": decimals(states["islands"], 1),
+            "p": list(map(pvalue, states["pvalue"])),
+            "Remark": [f"not assessed: {status}" * (status != "ok") for status in states["status"]],
+        }
+    )
+    part.glossary = dict(_GLOSSARY)
+    reasons = {
+        "single batch": "all cells come from one batch, which is evidence of neither success nor failure",
+        "too few cells": "there are fewer than 4 cells",
+        "sparse overlap": "the second largest batch has fewer than 3 cells",
+    }
+    for status, names in states[states["status"] != "ok"].groupby("status", observed=True)["state"]:
+        part.left_out.append(f"Not assessed, because {reasons[str(status)]}: {listed(map(quoted, names), 30)}.")
+    if used["n_missing"]:
+        part.left_out.append(f"{counted(used['n_missing'], 'cell')} had no batch or no state.")
+    part.methods.append(smt.get.methods(adata, "mixing"))
+
+
+def _blame(batches: pd.DataFrame) -> str:
+    """Name the batches of a state whose separation is near its highest."""
+    worst = batches[batches["separation"] >= batches["separation"].max() - _STANDS_OUT]
+    if len(worst) == batches["separation"].count():
+        return "no one batch stands out as the cause"
+    names = listed(map(quoted, worst.sort_values("separation", ascending=False)["batch"]), 3)
+    return f"{names} keeps most to itself" if len(worst) == 1 else f"{names} keep most to themselves"
+
+
+def _describe_comparison(part: Part, adata: AnnData) -> None:
+    """Lead with the ranking, and replace the tables of one embedding with those of all."""
+    part.headline, *sentences = smt.get.verdict(adata)
+    summary = smt.get.integrations(adata)
+    means = summary[summary["weighting"] == "states"]
+    part.findings = sentences + (part.findings if means["verdict"].iloc[0] == "ranked" else [])
+    ranking = {
+        "Rank": ["–" if pd.isna(rank) else rank for rank in means["rank"]],
+        "Embedding": means["use_rep"],
+        "Mixing": decimals(means["mixing"]),
+        "Purity": decimals(means["purity"]),
+        "States lost": means["n_states_lost"],
+        "Remark": [f"not ranked: {verdict}" * (verdict != "ranked") for verdict in means["verdict"]],
+    }
+    part.shown = {"Embeddings, with states weighted equally": pd.DataFrame(ranking), **part.shown}
+    part.glossary = {"Mixing": _GLOSSARY["Mixing"], "Purity": _PURITY, **part.glossary}
+    levels = {
+        "mixing_states": "state",
+        "mixing_batches": "batch",
+        "mixing_summary": "summary",
+        "integrations_pairs": "pair",
+    }
+    part.tables |= {name: smt.get.integrations(adata, level) for name, level in levels.items()}
+    part.settings["integrations"] = smt.get.settings(adata, "integrations")
+    part.methods.insert(0, smt.get.methods(adata, "integrations"))
+    caption = "Every embedding in every state. A good one is at the upper right: mixed, with its states still distinct."
+    part.add_figure("integrations", smt.pl.integrations(adata), caption)
+
+
+def _draw(part: Part, adata: AnnData) -> None:
+    where = f"in {part.settings['mixing']['use_rep']}"
+    part.add_figure("mixing_table", smt.pl.mixing_table(adata), f"Each state's score, size and batches, {where}.")
+    part.add_figure(
+        "batch_composition",
+        smt.pl.batch_composition(adata, "separation"),
+        f"Which batch is at fault, {where}: the darker, the more it keeps to itself.",
+    )
+    part.add_figure(
+        "mixing_distribution",
+        smt.pl.mixing_distribution(adata),
+        f"The cells' own scores, {where}. In a mixed state, the mean lies on the mark for shuffled labels.",
+    )

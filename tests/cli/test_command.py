@@ -1,0 +1,328 @@
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import anndata as ad
+import h5py
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import sc_mixtest as smt
+from sc_mixtest.cli import _output, main
+from sc_mixtest.cli._messages import reword
+
+pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
+
+DESIGN = ["--group", "Condition", "--replicate", "mouse", "--cofactor", "5", "--perplexity", "5"]
+MIXING = ["--batch", "batch", "--state", "cell_type"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def sheet():
+    """Five mock and five infected mice, whose Time alone would tell them apart."""
+    rng, rows = np.random.default_rng(0), []
+    for number, mouse in enumerate(["01", "NA", *"cdefghij"]):
+        events = pd.DataFrame(rng.normal(size=(40 + number, 3)) * 5, columns=["CD3", "CD4", "CD8"])
+        events["CD4"] += 60 * (number >= 5)
+        events.assign(Time=number * 1000).to_csv(f"{number}.csv", index=False)
+        rows.append((f"{number}.csv", "infected" if number >= 5 else "mock", mouse, f"day {number % 2}"))
+    pd.DataFrame(rows, columns=["File", "Condition", "Mouse", "Day"]).to_csv("sheet.csv", index=False)
+    return "sheet.csv"
+
+
+@pytest.fixture
+def mapped():
+    adata = smt.datasets.simulated_samples(n_cells=60)
+    adata.obsm["X_tsne"], adata.uns["tsne"] = 3 * adata.X[:, 2:4], {"params": {"perplexity": 10}}
+    adata.write_h5ad("mapped.h5ad")
+    return adata
+
+
+@pytest.fixture
+def batches():
+    smt.datasets.simulated_batches().write_h5ad("batches.h5ad")
+    return "batches.h5ad"
+
+
+def run(*args):
+    assert main([*map(str, args), "--out", "out"]) == 0
+    return " ".join(Path("out/report.html").read_text(encoding="utf-8").split())
+
+
+def table(name):
+    return pd.read_csv(f"out/{name}.csv", keep_default_na=False, na_values=[""])
+
+
+def snapshot():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def fails(capsys, args, message):
+    before = snapshot()
+    assert main([*map(str, args)]) in {1, 2}
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("Error: ")
+    assert message in line
+    assert snapshot() == before
+
+
+def test_from_a_sheet_to_a_report(sheet, capsys):
+    before = snapshot()
+    report = run("compare", sheet, *DESIGN, "--reference", "mock")
+    said = capsys.readouterr().out
+    assert said.index("smallest attainable p-value is 0.0079") < said.index("Reading")
+    assert "<h1>“infected” differs from “mock”.</h1>" in report
+    assert "Channels (time): Time." in report
+    assert before.items() <= snapshot().items()
+    figures = [sorted(path.stem for path in Path("out").glob(f"*.{kind}")) for kind in ("png", "pdf")]
+    assert figures[0] == figures[1] != []
+    assert all(_output._OURS.fullmatch(path.name) for path in Path("out").iterdir())
+
+    cells = table("cross_entropy_cells")
+    assert cells["mouse"].value_counts()[["01", "NA"]].tolist() == [40, 41]
+    adata = smt.io.read_samples(sheet, cofactor=5)
+    smt.tl.embed(adata, "tsne", perplexity=5)
+    smt.tl.cross_entropy(adata, "tsne")
+    np.testing.assert_allclose(cells["cross_entropy"], adata.obs["cross_entropy"])
+    for tool in ("cross_entropy_test", "overlap_test"):
+        getattr(smt.tl, tool)(adata, "condition", replicate_key="mouse")
+        assert table(tool)["pvalue"][0] == pytest.approx(smt.get.comparisons(adata, tool)["pvalue"][0])
+
+
+def test_options_reach_the_tools(sheet):
+    options = ["--map", "umap", "--neighbors", 8, "--cells", 30, "--block", "day", "--seed", 3, "--threads", 1]
+    channels = ["--channels", "CD4, CD3", "--cofactor", "CD3=5", "--cofactor", "CD4=150"]
+    report = run("compare", sheet, *DESIGN[:4], *options, *channels)
+    used = json.loads(Path("out/settings.json").read_text())["cross_entropy_test"]
+    assert (used["block_key"], used["rng"], used["n_cells"]) == ("day", 3, 300)
+    assert (used["cross_entropy"]["n_neighbors"], used["cross_entropy"]["n_dims"]) == (8, 2)
+    assert table("overlap_test")["pvalue_min"][0] == pytest.approx(1 / 100)
+    assert "5 for CD3 and 150 for CD4" in report
+    assert "300 of 445 in all" in report
+
+
+def test_an_existing_map_by_state(mapped):
+    report = run(
+        "compare",
+        "mapped.h5ad",
+        "--group",
+        "condition",
+        "--replicate",
+        "sample",
+        "--basis",
+        "tsne",
+        "--state",
+        "cell_type",
+    )
+    smt.tl.cross_entropy(mapped, "tsne")
+    smt.tl.cross_entropy_test(mapped, "condition", replicate_key="sample", state_key="cell_type")
+    columns = ["linf", "pvalue", "frequency1"]
+    np.testing.assert_allclose(table("cross_entropy_test")[columns], smt.get.comparisons(mapped)[columns])
+    assert "“control” differs from “treated” in “monocyte”" in report
+
+
+def test_without_replicates_the_report_says_so(mapped):
+    report = run("compare", "mapped.h5ad", "--group", "condition", "--no-replicates", "--basis", "tsne", "--cells", 200)
+    for part in ("these cells alone", "L∞ before p", "0.001 above 10,000 cells", "technical replicates"):
+        assert part in report
+    assert table("cross_entropy_test")[["unit", "n_cells1"]].iloc[0].tolist() == ["cells", 200]
+
+
+@pytest.mark.parametrize(
+    ("n_mice", "headline"),
+    [(3, "This design cannot show a difference."), (1, "The groups cannot be tested: too few replicates.")],
+)
+def test_a_weak_design_is_not_reported_as_no_difference(mapped, n_mice, headline):
+    mapped[mapped.obs["sample"].str[-1].astype(int) <= n_mice].copy().write_zarr("few.zarr")
+    report = run("compare", "few.zarr", "--group", "condition", "--replicate", "sample", "--basis", "tsne")
+    assert f"<h1>{headline}</h1>" in report
+    assert "neither test showed" not in report
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_new_map_of_an_h5ad(mapped, wide):
+    mapped.obs.loc["cell 0", "sample"] = np.nan
+    if wide:
+        mapped = ad.AnnData(sparse.csr_matrix((mapped.n_obs, 200)), obs=mapped.obs, obsm={"X_pca": mapped.X})
+    mapped.write_h5ad("new.h5ad")
+    options = [] if wide else ["--channels", "marker 1,marker 5", "--cofactor", 2]
+    report = run("compare", "new.h5ad", "--group", "condition", "--replicate", "sample", "--cells", 12, *options)
+    assert ("8 dimensions of X_pca" if wide else "2 dimensions of X") in report
+    assert "1 cell had a label missing" in report
+    assert len(table("cross_entropy_cells")) == 18 * 12
+
+
+@pytest.mark.parametrize("kind", ["h5ad", "zarr"])
+def test_mixing_does_not_read_x_or_layers(kind):
+    source = smt.datasets.simulated_batches()
+    x = np.ones((source.n_obs, 60))
+    adata = ad.AnnData(x, obs=source.obs, obsm=dict(source.obsm), layers={"counts": x})
+    if kind == "zarr":
+        adata.write_zarr("a.zarr")
+        for path in (*Path("a.zarr/X").rglob("0*"), *Path("a.zarr/layers").rglob("0*")):
+            if path.is_file():
+                path.write_bytes(b"damaged")
+    else:
+        adata.write_h5ad("a.h5ad", compression="gzip")
+        with h5py.File("a.h5ad", "r+") as file:
+            for name in ("X", "layers/counts"):
+                file[name].id.write_direct_chunk((0, 0), b"damaged")
+    report = run("mixing", f"a.{kind}", *MIXING)
+    smt.tl.within_state_mixing(adata)
+    np.testing.assert_allclose(table("mixing_states")["mixing"], smt.get.mixing(adata)["mixing"])
+    np.testing.assert_allclose(table("mixing_cells")["mixing_kl"], adata.obs["mixing_kl"])
+    assert "Batches are not fully mixed in 3 of the 6 states" in report
+    assert "“one batch apart” scores 0.25: “batch 3” keeps most to itself" in report
+    assert main(["mixing", f"a.{kind}", *MIXING, "--rep", "X", "--out", "other"]) == 1
+
+
+def test_several_embeddings(batches):
+    report = run("mixing", batches, *MIXING, "--rep", "X_noise", "--rep", "X_corrected", "--rep", "X_pca")
+    assert "<h1>X_corrected ranks first" in report
+    assert "X_noise is not ranked" in report
+    assert "favours methods that were given the state labels" in report
+    assert table("mixing_states")["use_rep"].value_counts().tolist() == [7, 7, 7]
+    assert table("mixing_cells").shape == (3020, 3 + 3 * 7)
+
+
+def test_labels_stay_text_in_spreadsheets():
+    adata = smt.datasets.simulated_batches()
+    names = ["=1+1", "@SUM(A1)", "-/-", "01", 'é,"x"', "+ LPS", "-1"]
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(names)
+    adata.obs_names = ["=cmd", *adata.obs_names[1:]]
+    adata.write_h5ad("a.h5ad")
+    run("mixing", "a.h5ad", *MIXING)
+    with Path("out/mixing_states.csv").open(encoding="utf-8-sig") as file:
+        assert [row["state"] for row in csv.DictReader(file)] == [
+            "'=1+1",
+            "'@SUM(A1)",
+            "'-/-",
+            "01",
+            'é,"x"',
+            "'+ LPS",
+            "-1",
+        ]
+    assert table("mixing_cells").iloc[0, 0] == "'=cmd"
+    column = openpyxl.load_workbook("out/tables.xlsx")["mixing_states"]["B"][1:]
+    assert [(cell.value, cell.data_type) for cell in column] == [(name, "s") for name in names]
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["--group", "condition", "--cofactor", "5"], "--replicate with the column"),
+        ([*DESIGN, "--no-replicates"], "--replicate with the column"),
+        (DESIGN[:4], "Give --cofactor"),
+        ([*DESIGN, "--transformed"], "not both"),
+        ([*DESIGN[:4], "--cofactor", "five"], "'five' must be a positive number"),
+        ([*DESIGN, "--group", "treatment"], "'treatment' is not a column of the sheet"),
+        ([*DESIGN, "--reference", "Mock"], "--reference 'Mock' is not a group of 'condition'. Did you mean 'mock'?"),
+        ([*DESIGN, "--channels", "CD19"], "CD19"),
+        ([*DESIGN, "--cells", "900000"], "the limit is 2,000,000"),
+        ([*DESIGN, "--cells", "many"], "--cells"),
+        ([*DESIGN, "--perplexity", "500"], "needs at least 1501 cells"),
+        ([*DESIGN, "--basis", "tsne"], "--basis"),
+        ([*DESIGN, "--grup", "x"], "--grup"),
+        ([*DESIGN, "--out", "0.csv/inside"], "cannot be written to"),
+    ],
+)
+def test_mistakes_get_one_line(sheet, capsys, args, message):
+    fails(capsys, ["compare", sheet, "--out", "out", *args], message)
+
+
+def test_bad_files_get_one_line(sheet, batches, capsys):
+    Path("3.csv").write_text("")
+    fails(capsys, ["compare", sheet, *DESIGN, "--out", "out"], "3.csv")
+    fails(capsys, ["compare", "absent.csv", *DESIGN, "--out", "out"], "absent.csv")
+    fails(capsys, ["mixing", sheet, *MIXING, "--out", "out"], "cannot be read as an h5ad")
+    fails(capsys, ["mixing", batches, *MIXING, "--batch", "Batch", "--out", "out"], "--batch 'Batch' is not a column")
+    fails(capsys, ["mixing", batches, *MIXING, "--rep", "pca", "--out", "out"], "Did you mean 'X_pca'")
+
+
+def test_rewording_spares_the_users_names():
+    assert reword("use_rep='my use_rep' is bad. Pass `compensate=True` or n_neighbors=.") == (
+        "--rep 'my use_rep' is bad. Pass --compensate or --neighbors."
+    )
+
+
+def test_a_result_is_replaced_only_on_request_and_whole(batches, capsys):
+    run("mixing", batches, *MIXING, "--rep", "X_pca", "--rep", "X_noise")
+    Path("out/notes.txt").write_text("mine")
+    fails(capsys, ["mixing", batches, *MIXING, "--out", "out"], "--overwrite")
+    run("mixing", batches, *MIXING, "--overwrite")
+    assert not list(Path("out").glob("integrations*"))
+    assert Path("out/notes.txt").read_text() == "mine"
+
+
+def test_inputs_are_never_overwritten(sheet, capsys):
+    shutil.copy(sheet, "samples_used.csv")
+    fails(capsys, ["compare", sheet, *DESIGN, "--out", ".", "--overwrite"], "not part of a result")
+    Path("report.html").touch()
+    fails(capsys, ["compare", "samples_used.csv", *DESIGN, "--out", ".", "--overwrite"], "would change the input")
+    smt.datasets.simulated_batches().write_zarr("a.zarr")
+    fails(capsys, ["mixing", "a.zarr", *MIXING, "--out", "a.zarr/obs"], "would change the input")
+
+
+@pytest.mark.parametrize("moves", [0, 5, 18])
+def test_an_interruption_while_replacing_keeps_the_old_result(batches, moves, monkeypatch):
+    run("mixing", batches, *MIXING)
+    before, rename, count = snapshot(), Path.rename, iter(range(99))
+
+    def interrupted(source, target):
+        if next(count) == moves:
+            raise KeyboardInterrupt
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    assert main(["mixing", batches, *MIXING, "--seed", "1", "--out", "out", "--overwrite"]) == 130
+    assert snapshot() == before
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_a_stopped_run_leaves_nothing():
+    command = [sys.executable, "-m", "sc_mixtest", "demo", "--out", "deep/out"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert any("Making one" in line for line in process.stdout)
+        process.send_signal(signal.SIGTERM)
+        _, errors = process.communicate(timeout=120)
+    assert (process.returncode, "Traceback" in errors, snapshot()) == (130, False, {})
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from sc_mixtest.cli import main; main(['compare', '--help']); print('numpy' in sys.modules)"
+    *text, heavy = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert "--no-replicates" in "".join(text)
+    assert heavy == "False"
+
+
+@pytest.mark.parametrize(
+    ("folder", "options"),
+    [
+        ("spectre_cns_csv", ["--cofactor", 500]),
+        ("spectre_bm_channel_csv", ["--transformed"]),
+        ("krieg_fcs", ["--cofactor", 5]),
+        ("cytonorm_fcs", ["--cofactor", 5]),
+        ("flowkit_spillover_fcs", ["--cofactor", 150]),
+    ],
+)
+def test_real_files(shared, folder, options):
+    files = sorted((shared / "data" / "files" / folder).iterdir())
+    if len(files) == 1:
+        files.append(shutil.copy(files[0], "copy.fcs"))
+    pd.DataFrame({"file": files, "half": np.arange(len(files)) * 2 // len(files)}).to_csv("sheet.csv", index=False)
+    run("compare", "sheet.csv", "--group", "half", "--no-replicates", "--cells", 100, *options)
+    assert table("cross_entropy_test")["status"].tolist() == ["ok"]
+    assert len(table("samples_used")) == len(files)
