@@ -1,0 +1,75 @@
+"""Inputs, clocks and memory gauges for the benchmarks."""
+
+import ctypes
+import os
+import re
+import runpy
+import time
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+SHARED = Path(os.environ.get("SC_MIXTEST_SHARED", Path(__file__).parents[2] / "shared"))
+CORES = len(os.sched_getaffinity(0))
+
+
+def labelled(x, state, batch):
+    obs = pd.DataFrame({"cell_type": pd.Categorical(state), "batch": pd.Categorical(batch)})
+    return ad.AnnData(obs=obs.set_axis(obs.index.astype(str)), obsm={"X_pca": x})
+
+
+def atlas(n_cells, **options):
+    """Return the simulated atlas on which the targets are stated."""
+    return labelled(*runpy.run_path(str(SHARED / "atlas.py"))["atlas"](n_cells, **options))
+
+
+def real(name, n_cells=None):
+    """Return a real set, or some random cells of it, with its coordinates in ``X_pca``."""
+    adata = ad.read_h5ad(SHARED / "data" / f"{name}.h5ad")
+    if n_cells:
+        adata = adata[np.sort(np.random.default_rng(0).choice(adata.n_obs, n_cells, replace=False))].copy()
+    adata.obsm.setdefault("X_pca", adata.X)
+    if "cell_type" not in adata.obs:
+        adata.obs["cell_type"] = "all"
+    if "batch" not in adata.obs:
+        adata.obs["batch"] = adata.obs["sample"]
+    return adata
+
+
+def by_state(adata):
+    codes = pd.Categorical(adata.obs["cell_type"]).codes
+    return [np.ascontiguousarray(adata.obsm["X_pca"][codes == code]) for code in np.unique(codes)]
+
+
+def once(call, *args, **kwargs):
+    """Return the seconds that a call takes, and its result."""
+    start = time.perf_counter()
+    result = call(*args, **kwargs)
+    return time.perf_counter() - start, result
+
+
+def seconds(call, *args, **kwargs):
+    """Return the best of up to five runs, stopping after ten seconds."""
+    times = []
+    while len(times) < 5 and sum(times) < 10:
+        times.append(once(call, *args, **kwargs)[0])
+    return min(times)
+
+
+def resident_gb(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
+
+
+def with_memory(call, *args, **kwargs):
+    """Return a call's seconds, and the most resident gigabytes that it added. Needs Linux."""
+    ctypes.CDLL("libc.so.6").malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_gb("VmRSS")
+    elapsed, _ = once(call, *args, **kwargs)
+    return elapsed, resident_gb("VmHWM") - before
+
+
+def show(*cells):
+    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
