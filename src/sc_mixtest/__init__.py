@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sc_mixtest import datasets, get, io, pl, pp, tl
 
-__all__ = ["datasets", "get", "io", "pl", "pp", "tl"]
+__all__ = ["MixtestWarning", "datasets", "get", "io", "pl", "pp", "tl"]
 __version__ = version("sc-mixtest")
+
+
+class MixtestWarning(UserWarning):
+    """A result needs reading with care."""
 
 
 def __getattr__(name: str) -> ModuleType:

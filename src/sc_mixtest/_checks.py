@@ -12,6 +12,8 @@ from types import FrameType
 
 import numpy as np
 
+from sc_mixtest import MixtestWarning
+
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 _PACKAGE = str(Path(__file__).parent)
@@ -23,7 +25,7 @@ def warn(message: str) -> None:
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(message, MixtestWarning, stacklevel=level)
 
 
 def suggest(name: object, known: Iterable[object]) -> str:

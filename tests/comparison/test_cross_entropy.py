@@ -125,9 +125,9 @@ def test_distances_that_span_many_orders_still_meet_the_target():
 @pytest.mark.parametrize(
     ("basis", "options", "match"),
     [
-        ("umap", {}, "did not record its a, b, n_neighbors. Pass a=, b=, n_neighbors="),
-        ("umap", {"a": 1, "b": 1}, "did not record its n_neighbors"),
-        ("tsne", {}, "did not record its perplexity"),
+        ("umap", {}, "did not record its settings. Pass a=, b=, n_neighbors="),
+        ("umap", {"a": 1, "b": 1}, "settings. Pass n_neighbors= as"),
+        ("tsne", {}, "settings. Pass perplexity= as"),
         ("map", {"perplexity": 100}, "300 cells.*needs at least 301"),
         ("map", {"perplexity": 0}, "perplexity=0"),
         ("map", {"n_neighbors": 10}, "tsne kernel has no n_neighbors"),
@@ -160,10 +160,18 @@ def test_settings_recorded_by_scanpy():
     expected = reference.umap_cross_entropy(x[:, :3], adata.obsm["X_umap"], 12, a, b, "cosine")
     np.testing.assert_allclose(values(adata, "umap")[:2], expected, atol=1e-4)
     expected = reference.tsne_cross_entropy(x, adata.obsm["X_tsne"], 8, "rows")
-    np.testing.assert_allclose(values(adata, "X_tsne")[:2], expected, atol=1e-3)
-    values(adata, "map")
+    with pytest.warns(UserWarning, match="does not record n_pcs, so all 5"):
+        np.testing.assert_allclose(values(adata, "X_tsne")[:2], expected, atol=1e-3)
+    with pytest.warns(UserWarning, match="n_pcs=3, metric='cosine' is taken from the neighbour graph"):
+        values(adata, "map")
     used = smt.get.settings(adata, "cross_entropy")
     assert (used["kernel"], used["perplexity"], used["n_pcs"]) == ("tsne", 30, 3)
+    assert used["assumed"] == ["use_rep", "n_pcs", "metric"]
+    adata.obsm["elsewhere"] = x
+    for use_rep, inputs in {"X_pca": (3, "cosine"), "elsewhere": (5, "euclidean")}.items():
+        values(adata, "umap", use_rep=use_rep)
+        used = smt.get.settings(adata, "cross_entropy")
+        assert (used["n_dims"], used["metric"]) == inputs
     values(adata, "umap", n_neighbors=20, a=2)
     assert "20 neighbours, a = 2, b = 1.334" in smt.get.methods(adata, "cross_entropy")
 
@@ -172,10 +180,11 @@ def test_a_umap_beside_several_graphs_is_not_guessed():
     adata = mapped()
     adata.obsm["X_umap"], adata.obsm["harmony"] = adata.obsm["X_map"], adata.obsm["X_pca"]
     adata.uns["umap"] = {"params": {"a": 1.0, "b": 1.0}}
-    for key, params in {"neighbors": {}, "corrected": {"use_rep": "harmony"}}.items():
+    for key, params in {"neighbors": {}, "corrected": {"use_rep": "harmony", "n_pcs": np.array([4])}}.items():
         adata.uns[key] = {"connectivities_key": key, "params": {"n_neighbors": 15, **params}}
     refused(adata, lambda: values(adata, "umap"), ValueError, "'neighbors' and 'corrected' differ. Pass the use_rep")
-    assert np.isfinite(values(adata, "umap", use_rep="harmony")).all()
+    values(adata, "umap", use_rep="harmony")
+    assert smt.get.settings(adata, "cross_entropy")["n_dims"] == 4
 
 
 def test_separate_maps_are_scored_alone_and_compared_only_at_equal_size():
@@ -187,6 +196,16 @@ def test_separate_maps_are_scored_alone_and_compared_only_at_equal_size():
     for key in ("cross_entropy", "cross_entropy_kl"):
         with pytest.raises(ValueError, match=r"'c' and 'b' have 197 and 203.*smt\.pp\.balance"):
             smt.tl.cross_entropy_test(adata, "map", replicate_key=None, key=key)
+
+
+def test_neither_a_mask_nor_concatenation_hides_unequal_maps():
+    adata = mapped(600)
+    adata.obs["map"] = np.repeat(["a", "b"], [200, 400])
+    values(adata, map_key="map", mask_obs=np.arange(600) < 400)
+    with pytest.raises(ValueError, match="200 and 400"):
+        smt.tl.cross_entropy_test(adata, "map", replicate_key=None)
+    with pytest.warns(UserWarning, match="after concatenating"):
+        smt.tl.cross_entropy_test(ad.concat([adata[:200], adata[200:]]), "map", replicate_key=None)
 
 
 def test_masked_cells_are_not_part_of_the_map():

@@ -30,10 +30,13 @@ def test_a_map_is_seeded_faithful_and_records_its_inputs(method, n_components, t
     assert len(ax.collections[0].get_offsets()) == 200
 
 
-def test_a_named_map():
-    adata = blobs(60)
-    smt.tl.embed(adata, "tsne", perplexity=5, key_added="mine")
-    smt.tl.cross_entropy(adata, "mine")
+def test_a_named_map_of_some_cells():
+    adata, mask = blobs(80), np.arange(80) >= 20
+    smt.tl.embed(adata, "tsne", perplexity=5, key_added="mine", mask_obs=mask)
+    assert np.isfinite(adata.obsm["mine"]).all(axis=1).tolist() == mask.tolist()
+    with pytest.warns(UserWarning, match="made from 60 cells, but 40 are scored"):
+        smt.tl.cross_entropy(adata[40:].copy(), "mine")
+    smt.tl.cross_entropy(adata, "mine", mask_obs=mask)
     assert smt.get.settings(adata, "cross_entropy")["perplexity"] == 5
 
 

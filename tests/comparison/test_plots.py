@@ -95,9 +95,23 @@ def test_enrichment_shows_where_a_group_is_and_is_not():
     is_home = points.get_offsets()[:, 0] < 15
     assert points.get_array()[is_home].min() > 2
     assert points.get_array()[~is_home].max() < -2
-    adata = study("A1 B2", np.random.default_rng(0), [400, 2000], replicate_sd=0)
-    points = smt.pl.embedding(adata, "group", color="enrichment", basis="pca")[0].collections[0]
-    assert abs(points.get_array().mean()) < 0.15
+
+
+@pytest.mark.parametrize("n_second", [100, 500, 10_000])
+def test_enrichment_finds_little_in_one_distribution_of_unequal_groups(n_second):
+    adata = study("A1 B2", np.random.default_rng(0), [10_000, n_second], replicate_sd=0)
+    for ax in smt.pl.embedding(adata, "group", color="enrichment", basis="pca"):
+        assert (abs(ax.collections[0].get_array()) > 1).mean() < 0.02
+
+
+def test_values_are_not_painted_on_a_new_map_nor_described_once_replaced(adata):
+    smt.pl.embedding(adata[::-1], "condition")
+    adata.obsm["X_map"] = adata.obsm["X_map"][:, ::-1] + 1
+    with pytest.raises(ValueError, match="has changed since it was scored"):
+        smt.pl.embedding(adata, "condition")
+    adata.obs["cross_entropy"] **= 2
+    smt.tl.cross_entropy_test(adata, "condition", replicate_key="sample")
+    assert "perplexity" not in smt.get.methods(adata, "cross_entropy_test")
 
 
 @pytest.mark.parametrize("plot", [smt.pl.cross_entropy_cdf, smt.pl.dendrogram, smt.pl.distances, smt.pl.embedding])

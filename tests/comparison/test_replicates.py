@@ -136,6 +136,16 @@ def test_names_and_the_order_of_categories_change_nothing(tool):
     assert_same_table(run(tool, adata, n_permutations=99)[columns], before)
 
 
+@BOTH
+def test_a_block_of_one_group_cannot_hide_an_effect(tool):
+    adata = study("A1x A2x A3x A4x A5x B6x B7x B8x B9x B10x A11y A12y B13z B14z", np.random.default_rng(0), effect=-2)
+    offset = 9.0 * (adata.obs["block"] == "z").to_numpy()
+    adata.obs["cross_entropy"] += offset
+    adata.obsm["X_pca"][:, 0] += offset
+    row = run(tool, adata, block_key="block").iloc[0]
+    assert (row["pvalue"], row["n_confounded"], row["n_replicates1"]) == (pytest.approx(2 / 252), 4, 5)
+
+
 def test_every_arrangement_ties():
     adata = study(DESIGNS["unpaired"], np.random.default_rng(0))
     adata.obs["cross_entropy"] = np.arange(adata.n_obs) % 40 / 7

@@ -5,7 +5,7 @@ import reference
 from helpers import assert_same_table, blobs, refused, round_trip, words
 
 import sc_mixtest as smt
-from sc_mixtest._core.mixing.ranking import lead
+from sc_mixtest._core.mixing.ranking import lead, rank
 
 ALL = ["X_noise", "X_merged", "X_pca", "X_corrected"]
 
@@ -99,6 +99,13 @@ def test_beating_needs_higher_mixing_without_losing_purity():
     mixing = np.array([[0.9, 0.9, 0.5, 0.5, 0.7, np.nan], [0.8, 0.8, 0.6, 0.5, 0.9, 0.1]])
     purity = np.array([[0.96, 0.94, 1, 1, 1, 1], [1, 1, 1, 1, 0.9, 1]])
     assert lead(mixing, purity, 0)[:4] == pytest.approx((5, 1, 1, -0.02))
+
+
+def test_one_state_does_not_decide_a_trade_off():
+    mixing, purity = np.array([[0.0] * 6 + [1], [1] * 6 + [0.9]]), np.array([[0.8] * 7, [0.73] * 7])
+    beats = np.array([[0, lead(mixing, purity, 0).n_beats], [lead(mixing[::-1], purity[::-1], 0).n_beats, 0]])
+    assert beats.tolist() == [[0, 1], [0, 0]]
+    assert rank(np.array([True, True]), beats, mixing, purity).tolist() == [1, 1]
 
 
 def test_the_interval_is_that_of_a_mean_over_states():

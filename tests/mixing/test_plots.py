@@ -41,7 +41,8 @@ def test_table_tells_sure_scores_from_chance_and_from_none(adata):
     assert "rare" in points(ax, "Chance")
     assert row_names(ax)[0] == "separated"
     assert "not assessed: single batch" in words(ax)
-    assert len(points(smt.pl.mixing_table(score(adata, n_permutations=0)), "Not tested")) == 6
+    for too_few in (0, 10):
+        assert len(points(smt.pl.mixing_table(score(adata, n_permutations=too_few)), "Not tested")) == 6
 
 
 def test_table_marks_uneven_batches():
@@ -79,8 +80,8 @@ def test_distribution_shows_means_beside_expectations(adata):
 def test_sensitivity_draws_the_sizes_that_were_used(adata):
     ax = smt.pl.mixing_sensitivity(adata, states=["rare", "slightly shifted"])
     table = smt.get.mixing(adata, key="mixing_sensitivity").query("state == 'slightly shifted'")
-    assert list(ax.lines[1].get_xdata()) == [10, 10, 10]
-    np.testing.assert_allclose(ax.lines[2].get_xydata(), table[["n_neighbors", "mixing"]].astype(float))
+    assert list(ax.lines[0].get_xdata()) == [6, 6, 6]
+    np.testing.assert_allclose(ax.lines[1].get_xydata(), table[["n_neighbors", "mixing"]].astype(float))
 
 
 def test_changed_cells_are_never_drawn_against_the_stored_table(adata):

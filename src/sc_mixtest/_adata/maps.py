@@ -7,10 +7,8 @@ from typing import Any
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import check_adata
-from sc_mixtest._adata.representation import recorded
+from sc_mixtest._adata.representation import default_rep, recorded, recorded_rep
 from sc_mixtest._checks import suggest
-
-_GRAPH_SETTINGS = ("use_rep", "layer", "n_pcs", "metric", "n_neighbors")
 
 
 @dataclass(frozen=True)
@@ -38,29 +36,40 @@ def find_map(adata: AnnData, basis: str) -> Map:
     return Map(key, "tsne" if "tsne" in name else "other", record)
 
 
-def input_record(adata: AnnData, found: Map, passed: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return the record of what went into a map: its own, or else that of the neighbour graph.
+def map_inputs(adata: AnnData, found: Map, passed: Mapping[str, Any]) -> dict[str, Any]:
+    """Complete ``use_rep``, ``n_pcs``, ``metric`` and, if it is a key of ``passed``, ``n_neighbors``.
 
-    A t-SNE never uses the graph. scanpy does not record which graph a UMAP used, so if there are several, what they
-    disagree on must be among the arguments ``passed``.
+    They come from the map's own record, or else from the neighbour graph's; a t-SNE never uses the graph. scanpy does
+    not record which graph a UMAP used, so what is passed must single one out.
     """
-    if found.maker == "tsne" or "use_rep" in found.record:
-        return found.record
-    graphs = {
-        key: recorded(adata, key)
-        for key, entry in adata.uns.items()
-        if isinstance(entry, Mapping) and "connectivities_key" in entry
-    }
-    if found.maker != "umap":
-        return recorded(adata, "neighbors")
-    open_settings = [name for name in _GRAPH_SETTINGS if passed.get(name) is None]
-    if passed.get("use_rep") is not None:
-        open_settings = [name for name in open_settings if name not in {"layer", "n_pcs"}]
-    unclear = [name for name in open_settings if len({str(graph.get(name)) for graph in graphs.values()}) > 1]
-    if unclear:
-        names = ", ".join(dict.fromkeys("use_rep" if name == "layer" else name for name in unclear))
+    is_own = found.maker == "tsne" or "use_rep" in found.record
+    records = {"": found.record if is_own else recorded(adata, "neighbors")}
+    if not is_own and found.maker == "umap":
+        graphs = [
+            key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and "connectivities_key" in entry
+        ]
+        records = {key: recorded(adata, key) for key in graphs} or records
+
+    given = {name: value for name, value in passed.items() if value is not None}
+    candidates = [_inputs(adata, record, given.get("use_rep")) for record in records.values()]
+    matching = [inputs for inputs in candidates if all(inputs[name] == value for name, value in given.items())]
+    completed = []
+    for inputs in matching or candidates:
+        if given.get("use_rep", inputs["use_rep"]) != inputs["use_rep"]:  # The record describes another space.
+            inputs = inputs | {"n_pcs": None} | ({} if is_own else {"metric": "euclidean"})
+        completed.append(inputs | given)
+    if unclear := [name for name in passed if len({str(inputs[name]) for inputs in completed}) > 1]:
         raise ValueError(
             f"scanpy does not record which neighbour graph {found.key!r} was made from, and "
-            f"{' and '.join(map(repr, graphs))} differ. Pass the {names} that its graph used."
+            f"{' and '.join(map(repr, records))} differ. Pass the {', '.join(unclear)} that its graph used."
         )
-    return recorded(adata, "neighbors") or next(iter(graphs.values()), {})
+    return completed[0]
+
+
+def _inputs(adata: AnnData, record: Mapping[str, Any], fallback: str | None) -> dict[str, Any]:
+    return {
+        "use_rep": recorded_rep(record) or default_rep(adata, record.get("n_pcs")) or fallback,
+        "n_pcs": record.get("n_pcs") or None,
+        "metric": record.get("metric", "euclidean"),
+        "n_neighbors": record.get("n_neighbors"),
+    }

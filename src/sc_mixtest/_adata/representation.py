@@ -35,7 +35,19 @@ def recorded(adata: AnnData, key: str) -> Mapping[str, Any]:
     """Return the settings that scanpy, or `embed`, left under a key of ``uns``."""
     entry = adata.uns.get(key)
     params = entry.get("params") if isinstance(entry, Mapping) else None
-    return params if isinstance(params, Mapping) else {}
+    if not isinstance(params, Mapping):
+        return {}
+    # Older files hold each value as an array of one.
+    return {
+        name: value.item() if np.shape(value) == (1,) and hasattr(value, "item") else value
+        for name, value in params.items()
+    }
+
+
+def recorded_rep(record: Mapping[str, Any]) -> str | None:
+    """Return the representation that a record names."""
+    name: str | None = _LAYER + record["layer"] if record.get("layer") else record.get("use_rep")
+    return name
 
 
 def choose_representation(
@@ -44,10 +56,13 @@ def choose_representation(
     """Take what was passed, then what was recorded, then scanpy's rule. Never compute a PCA."""
     asked_for_pcs = bool(n_pcs is not None and whole_number("n_pcs", n_pcs, 0))
     if use_rep is None:
-        use_rep = _LAYER + record["layer"] if record.get("layer") else record.get("use_rep")
         n_pcs = record.get("n_pcs") if n_pcs is None else n_pcs
+        use_rep = recorded_rep(record) or default_rep(adata, n_pcs)
     if use_rep is None:
-        use_rep = "X" if n_pcs == 0 else _default(adata)
+        raise ValueError(
+            f"adata has {adata.n_vars:,} variables and no PCA. Run sc.pp.pca first, or pass use_rep. "
+            + suggest("", [*adata.obsm, "X"])
+        )
     if not isinstance(use_rep, str):
         raise ValueError(f"use_rep={use_rep!r} must be a string. Pass 'X' or a key of adata.obsm.")
     known = [*adata.obsm, "X", *(_LAYER + name for name in adata.layers if name is not None)]
@@ -60,16 +75,11 @@ def choose_representation(
     return Representation(use_rep, int(n_pcs) if n_pcs else None)
 
 
-def _default(adata: AnnData) -> str:
-    if 0 < adata.n_vars <= _SMALL_X and _has_x(adata):
+def default_rep(adata: AnnData, n_pcs: int | None) -> str | None:
+    """Apply scanpy's rule, short of computing a PCA."""
+    if n_pcs == 0 or (0 < adata.n_vars <= _SMALL_X and _has_x(adata)):
         return "X"
-    for key in ("X_pca", "pca"):
-        if key in adata.obsm:
-            return key
-    raise ValueError(
-        f"adata has {adata.n_vars:,} variables and no PCA. Run sc.pp.pca first, or pass use_rep. "
-        + suggest("", [*adata.obsm, "X"])
-    )
+    return next((key for key in ("X_pca", "pca") if key in adata.obsm), None)
 
 
 def _has_x(adata: AnnData) -> bool:
@@ -114,7 +124,7 @@ def open_matrix(adata: AnnData, representation: Representation) -> Any:
     elif _has_x(adata):
         x = adata.X
     else:
-        raise ValueError(f"use_rep='X', but adata has no X. {suggest('', adata.obsm)}")
+        raise ValueError(f"use_rep='X' names a matrix that the object lacks. {suggest('', adata.obsm)}")
     if isinstance(x, pd.DataFrame):
         numeric = all(map(pd.api.types.is_numeric_dtype, x.dtypes))
         x = x.to_numpy(np.float64, na_value=np.nan) if numeric else x.to_numpy(object)

@@ -14,7 +14,9 @@ from anndata import AnnData
 
 from sc_mixtest import __version__
 from sc_mixtest._adata.labels import check_adata, in_memory, read_column, read_labels, read_values
+from sc_mixtest._adata.representation import Representation, open_matrix
 from sc_mixtest._checks import suggest
+from sc_mixtest._core.runner import as_coordinates
 from sc_mixtest._core.types import Floats
 
 FORMAT = 1
@@ -41,6 +43,14 @@ class Result:
     def table(self, name: str) -> pd.DataFrame:
         """Return a copy of one table."""
         return in_memory(self.entry[name]).reset_index(drop=True)
+
+    def is_outdated(self, adata: AnnData, basis: str | None = None) -> bool:
+        """Say whether the values, or the map ``basis`` under them, were replaced. That cannot be told of a subset."""
+        cells = self.entry["cells"]
+        values = _names(cells["values"])
+        if cells["n_obs"] != adata.n_obs or _names(cells["labels"]) or not set(values) <= set(adata.obs.columns):
+            return False
+        return bool(_fingerprint(adata, [], values, {}, basis) != cells["map_fingerprint" if basis else "fingerprint"])
 
     def check_cells(self, adata: AnnData) -> None:
         """Refuse an object whose cells, labels or values are no longer the ones that the tables describe."""
@@ -127,11 +137,13 @@ def write_result(
     columns: Mapping[str, Floats] | None = None,
     labels: Collection[str | None] = (),
     values: Collection[str] = (),
+    basis: str | None = None,
     copy: bool,
 ) -> AnnData | None:
     """Replace whatever was stored under the key.
 
     ``columns`` go to ``obs``. ``labels`` and ``values`` name the columns that `Result.check_cells` is to watch.
+    ``basis`` names the map that the values describe.
     """
     columns = columns or {}
     watched = [name for name in labels if name is not None]
@@ -146,6 +158,7 @@ def write_result(
             "labels": watched,
             "values": list(values),
             "fingerprint": _fingerprint(adata, watched, list(values), columns),
+            "map_fingerprint": basis and _fingerprint(adata, [], list(values), columns, basis),
         },
         **{name: _storable(table) for name, table in tables.items()},
     }
@@ -175,7 +188,9 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _fingerprint(adata: AnnData, labels: list[str], values: list[str], new: Mapping[str, Floats]) -> str:
+def _fingerprint(
+    adata: AnnData, labels: list[str], values: list[str], new: Mapping[str, Floats], basis: str | None = None
+) -> str:
     """Digest each cell's labels and values, whatever the order of the rows or of the categories."""
     digests = np.ones(adata.n_obs, np.uint64)
 
@@ -188,7 +203,9 @@ def _fingerprint(adata: AnnData, labels: list[str], values: list[str], new: Mapp
         column = read_labels(adata, name, "key")
         hashes = [int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) for text in column.names]
         mix_in(np.array([*hashes, 0], np.uint64)[column.codes])
-    for name in values:
-        numbers = new[name] if name in new else read_values(adata, name, "key")
+    columns = [new[name] if name in new else read_values(adata, name, "key") for name in values]
+    if basis:
+        columns += list(as_coordinates(open_matrix(adata, Representation(basis, None))).T.astype(np.float64))
+    for numbers in columns:
         mix_in(np.where(np.isnan(numbers), np.inf, numbers).view(np.uint64))
     return f"{int(digests.sum()):016x}"

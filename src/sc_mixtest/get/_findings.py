@@ -30,11 +30,10 @@ def verdict(adata: AnnData, key: str = "integrations") -> list[str]:
         sentences = ["No embedding can be ranked."]
     elif len(names) == 1:
         sentences = [f"{names[0]} is the only embedding that can be ranked."]
-    elif ranked["rank"].iloc[1] == 1:
-        sentences = [f"{names[0]} and {names[1]} tie for first."]
     else:
-        pairs = integrations(adata, "pair", key=key).set_index(["use_rep", "other"])
-        sentences = _lead(names[0], names[1], pairs.loc[names[0], names[1]])
+        pair = integrations(adata, "pair", key=key).set_index(["use_rep", "other"]).loc[names[0], names[1]]
+        sentences = _lead(names[0], names[1], pair, is_tied=ranked["rank"].iloc[1] == 1)
+
     if names:
         weakest = states[states["use_rep"] == names[0]].sort_values("purity").iloc[0]
         if weakest["purity"] < _INDISTINCT:
@@ -56,13 +55,20 @@ def verdict(adata: AnnData, key: str = "integrations") -> list[str]:
     return sentences
 
 
-def _lead(first: str, second: str, pair: Any) -> list[str]:
+def _lead(first: str, second: str, pair: Any, *, is_tied: bool) -> list[str]:
     low, high = pair["resampled_states_low"], pair["resampled_states_high"]
     interval = "" if np.isnan(low) else f" (95% interval from resampling states: {low:+.3f} to {high:+.3f})"
+    margins = (
+        f"Against {second}, the mean mixing of {first} is {pair['mixing_difference']:+.3f}{interval} and its mean "
+        f"purity {pair['purity_difference']:+z.3f}."
+    )
+    if is_tied and not pair["mixing_difference"]:
+        return [f"{first} and {second} tie for first."]
+    if is_tied:
+        return [f"There is no winner: {first} and {second} trade mixing against purity.", margins]
     is_firm = low > 0 and pair["n_beats"] > pair["n_beaten"]
     return [
         f"{first} ranks first{'' if is_firm else ', but its lead is not firm'}: it beats {second} in "
         f"{pair['n_beats']:.0f} of {pair['n_states']:.0f} states, and is beaten in {pair['n_beaten']:.0f}.",
-        f"Against {second}, its mean mixing is {pair['mixing_difference']:+.3f}{interval} and its mean purity "
-        f"{pair['purity_difference']:+z.3f}.",
+        margins,
     ]

@@ -58,7 +58,8 @@ def _cells(used: Settings) -> str:
 
 _MIXING = (
     "The mixing score is Pearson's statistic of the batches among neighbours, with its sampling noise removed, scaled "
-    "so that shuffled labels give 1 and fully separate batches 0"
+    "so that shuffled labels give 1 and fully separate batches 0; it uses fewer neighbours than a state's second "
+    "largest batch has cells"
 )
 
 
@@ -135,6 +136,8 @@ def _design(result: Result, used: Settings, statistic: str, on_cells: str) -> li
         )
     else:
         blocks = f" within blocks ({used['block_key']!r})" if used["block_key"] else ""
+        if table["n_confounded"].any():
+            blocks += ", leaving out blocks that held only one of the two groups"
         paired = "; a replicate in both groups was treated as a pair" if table["n_paired"].any() else ""
         sentences += [
             f"Replicates ({used['replicate_key']!r}) were the unit: those under {used['min_cells']} cells were left "

@@ -49,7 +49,9 @@ def cross_entropy_cdf(
         Draw here, instead of in a new figure.
     """
     result = read_result(adata, key, ("cross_entropy_test",))
-    table, steps = rows_of_state(get.comparisons(adata, key), state), rows_of_state(result.table("cdfs"), state)
+    table, steps = rows_of_state(get.comparisons(adata, key), state), result.table("cdfs")
+    if state is not None:
+        steps = steps[steps["state"] == str(state)]
     known = list(table["group1"].cat.categories)
     names = known if groups is None else choose("groups", groups, known)
     table = table[table["group1"].isin(names) & table["group2"].isin(names)]

@@ -67,6 +67,8 @@ def embedding(
     is_scored_map = used.get("basis") == found.key
     if color == "enrichment" and is_scored_map and used["map_key"]:
         raise ValueError("Places on separately made maps do not correspond, so enrichment needs one joint map.")
+    if color != "enrichment" and is_scored_map and source and source.is_outdated(adata, found.key):
+        raise ValueError(f"{found.key!r} or {key!r} has changed since it was scored. Run smt.tl.cross_entropy again.")
     values = None
     if color != "enrichment":
         values = read_values(adata, key if color == "cross_entropy" else f"{key}_{color}", "key")

@@ -91,30 +91,28 @@ def mixing_sensitivity(
 ) -> Axes:
     """Draw each state's ``mixing`` against the neighbourhood size that it used.
 
-    Needs `sc_mixtest.tl.mixing_sensitivity`. A small state's line stops early, at half of its cells. The parameters
-    are those of `mixing_table`.
+    Needs `sc_mixtest.tl.mixing_sensitivity`. A line stops early where the state's ``n_neighbors_mixing`` does.
+    The parameters are those of `mixing_table`.
     """
     result = read_result(adata, key, ("mixing_sensitivity",))
     table = get.mixing(adata, key=key)
     names, note = worst_states(table, states, max_states)
     colors = category_colors(adata, result.params["state_key"], names)
-    n_columns = -(-(len(names) + 1) // style.LEGEND_ROWS)
+    n_columns = -(-len(names) // style.LEGEND_ROWS)
     width = 4.2 + n_columns * (max(style.label_inches(names), 1.2) + 0.45)
     ax = style.axes(ax, width, 3.4 if len(names) < 15 else 4.6)
 
-    pooled = result.table("summary").query("weighting == 'states'")
-    (mean,) = ax.plot(pooled["n_neighbors_requested"], pooled["mixing"], "--", color=style.INK, lw=2, zorder=3)
-    entries: dict[str, Artist] = {"Mean of all states": mean}
+    entries: dict[str, Artist] = {}
     for name in names:
         rows = table[(table["state"] == name) & table["mixing"].notna()]
         if len(rows):
             entries[name] = ax.plot(
-                rows["n_neighbors"].astype(int), rows["mixing"], "o-", color=colors[name], ms=3, lw=1
+                rows["n_neighbors_mixing"].astype(int), rows["mixing"], "o-", color=colors[name], ms=3, lw=1
             )[0]
         else:
             entries[f"{name} (not assessed)"] = Line2D([], [], ls="")
     sizes = table["n_neighbors_requested"].unique()
-    ax.set(xscale="log", ylim=(-0.03, 1.03), xlabel="Neighbours", ylabel="Mixing (0 separate, 1 as shuffled)")
+    ax.set(xscale="log", ylim=(-0.03, 1.03), xlabel="Neighbours used", ylabel="Mixing (0 separate, 1 as shuffled)")
     ax.set_xticks(sizes, [str(size) for size in sizes])
     ax.minorticks_off()
     style.legend(ax, entries, columns=n_columns)

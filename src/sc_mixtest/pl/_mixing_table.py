@@ -50,6 +50,8 @@ def mixing_table(
     """
     result = read_result(adata, key, ONE_SIZE_TOOLS)
     table = get.mixing(adata, key=key)
+    if 1 / (1 + result.params["n_permutations"]) > style.ALPHA:
+        table["pvalue"] = np.nan  # So few shuffles could not tell any score from chance.
     names, note = worst_states(table, states, max_states)
     table = table.set_index("state").loc[names]
     batches = result.table("batch")

@@ -1,31 +1,27 @@
 """Point cross entropy."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.labels import Mask, one_label, select_cells
-from sc_mixtest._adata.maps import Map, find_map, input_record
-from sc_mixtest._adata.representation import Representation, choose_representation, read_coordinates
+from sc_mixtest._adata.labels import Mask, one_label, read_labels, select_cells
+from sc_mixtest._adata.maps import find_map
+from sc_mixtest._adata.representation import Representation, read_coordinates
 from sc_mixtest._adata.store import check_destination, write_result
-from sc_mixtest._checks import Seed, number_above, one_of
+from sc_mixtest._checks import Seed, warn
 from sc_mixtest._core.cross_entropy.normalizer import MAX_MAP_DIMS
 from sc_mixtest._core.cross_entropy.points import Tsne, Umap, point_cross_entropy
 from sc_mixtest._core.groups import rows_by_code
 from sc_mixtest._core.runner import take_rows
 from sc_mixtest._progress import progress
+from sc_mixtest.tl._map_settings import resolve_map
 from sc_mixtest.tl._searching import (
-    checked_perplexity,
-    neighbor_count,
     open_runner,
     resolve_search,
     search_params,
 )
-
-_PERPLEXITY_OF_OTHER_MAPS = 30
 
 
 def cross_entropy(
@@ -51,8 +47,8 @@ def cross_entropy(
 ) -> AnnData | None:
     """Compute each cell's cross entropy between its neighbourhood in the data and in a map (Roca et al. 2023).
 
-    Settings left as None are read from what the map recorded. One that a t-SNE or UMAP did not record is an error,
-    never a guess.
+    Settings left as None are read from what the map recorded. A t-SNE or UMAP that did not record its kernel's
+    settings is an error. What had to be assumed about its input is stored as ``assumed``.
 
     Parameters
     ----------
@@ -75,7 +71,9 @@ def cross_entropy(
     map_key
         A column that says which of several separately made maps each cell is in. Each is scored on its own. They
         must have been made with the same settings, and can be compared only at equal size.
-    search, mask_obs, n_jobs, rng, key_added, copy
+    mask_obs
+        The cells that the map was made from, if not all. To test a subset of a map, mask in the test instead.
+    search, n_jobs, rng, key_added, copy
         As in `within_state_mixing`.
 
     Returns
@@ -95,24 +93,17 @@ def cross_entropy(
     columns = [key_added, f"{key_added}_entropy", f"{key_added}_kl"]
     check_destination(adata, key_added, columns, copy)
     found = find_map(adata, basis)
-    if kernel is None:
-        is_umap = found.maker == "umap" or (found.maker == "other" and (a is not None or b is not None))
-        kernel = "umap" if is_umap else "tsne"
-    if one_of("kernel", kernel, ("tsne", "umap")) == "umap" and found.maker == "other":
-        found = Map(found.key, "umap", found.record)
     passed = {
         "use_rep": use_rep,
         "n_pcs": n_pcs,
         "metric": metric,
-        "n_neighbors": n_neighbors if kernel == "umap" else 0,
+        "perplexity": perplexity,
+        "n_neighbors": n_neighbors,
+        "a": a,
+        "b": b,
     }
-    record = input_record(adata, found, passed)
-    kernel_settings = {"perplexity": perplexity, "n_neighbors": n_neighbors, "a": a, "b": b}
-    model = _model(kernel, found, record, kernel_settings, one_of("normalize", normalize, ("rows", "global")))
-    representation = choose_representation(adata, use_rep, n_pcs, record)
-    if representation.use_rep == found.key:
-        raise ValueError(f"use_rep={found.key!r} is the map itself. Pass the space that it was made from.")
-    how = resolve_search(metric or record.get("metric", "euclidean"), search, rng)
+    made = resolve_map(adata, found, kernel, normalize, passed)
+    model, representation, how = made.model, made.representation, resolve_search(made.metric, search, rng)
     cells = select_cells(adata, mask_obs, {"map_key": map_key})
     maps = cells.labels.get("map_key") or one_label(adata.n_obs, found.key).among(cells.used)
     members = rows_by_code(maps.codes, len(maps.names))
@@ -132,9 +123,18 @@ def cross_entropy(
             )
             efforts.append(effort)
 
+    if found.record.get("n_cells", cells.counts["n_cells"]) != cells.counts["n_cells"]:
+        warn(
+            f"{found.key!r} was made from {found.record['n_cells']:,} cells, but {cells.counts['n_cells']:,} are "
+            "scored, which changes their neighbours. Score the whole map, and pass mask_obs to the test instead."
+        )
+    # A mask does not make a map smaller than it was when it was made.
+    whole = read_labels(adata, map_key, "map_key") if map_key else maps
+    sizes = pd.DataFrame({"map": whole.names, "n_cells": np.bincount(whole.codes[whole.codes >= 0])})
     params = {
         "basis": found.key,
-        "kernel": kernel,
+        "kernel": "tsne" if isinstance(model, Tsne) else "umap",
+        "assumed": made.assumed,
         **vars(model),
         **vars(representation),
         "n_dims": x.shape[1],
@@ -148,32 +148,12 @@ def cross_entropy(
         key_added,
         "cross_entropy",
         params,
-        {"maps": pd.DataFrame({"map": maps.names, "n_cells": [len(rows) for rows in members]})},
+        {"maps": sizes},
         columns=dict(zip(columns, (values[0], values[1], values[0] - values[1]), strict=True)),
+        values=columns[:1],
+        basis=found.key,
         copy=copy,
     )
-
-
-def _model(kernel: str, found: Map, record: Mapping[str, Any], passed: dict[str, Any], normalize: str) -> Tsne | Umap:
-    """Complete the kernel's settings from what was recorded."""
-    known = {name: found.record.get(name) for name in ("a", "b")} | {"n_neighbors": record.get("n_neighbors")}
-    if kernel == "tsne":
-        known = {"perplexity": found.record.get("perplexity") if found.maker == "tsne" else _PERPLEXITY_OF_OTHER_MAPS}
-    foreign = [name for name, value in passed.items() if value is not None and name not in known]
-    if kernel == "umap" and normalize != "rows":
-        foreign.append("normalize")
-    if foreign:
-        raise ValueError(f"The {kernel} kernel has no {' or '.join(foreign)}. Leave that out, or pass another kernel.")
-    settings = {name: known[name] if passed[name] is None else passed[name] for name in known}
-    if missing := [name for name, value in settings.items() if value is None]:
-        hint = " umap-learn keeps a and b as `_a` and `_b` on the fitted model." if "a" in missing else ""
-        raise ValueError(
-            f"The map {found.key!r} did not record its {', '.join(missing)}. "
-            f"Pass {', '.join(f'{name}=' for name in missing)} as the map was made, or use smt.tl.embed.{hint}"
-        )
-    if kernel == "tsne":
-        return Tsne(checked_perplexity(settings["perplexity"]), normalize)
-    return Umap(neighbor_count(settings["n_neighbors"], 3), *(number_above(name, settings[name], 0) for name in "ab"))
 
 
 def _check_size(name: str, n_cells: int, model: Tsne | Umap) -> None:

@@ -6,7 +6,7 @@ from anndata import AnnData
 
 from sc_mixtest._adata.labels import Mask, read_labels, read_values
 from sc_mixtest._adata.store import Result, check_destination, owner_of, write_result
-from sc_mixtest._checks import Seed, one_of, seed_from
+from sc_mixtest._checks import Seed, one_of, seed_from, warn
 from sc_mixtest._core.comparison.cell_tests import RankTest
 from sc_mixtest._core.comparison.linf import compare_distributions, thin_cdf
 from sc_mixtest._core.types import Floats
@@ -93,6 +93,11 @@ def cross_entropy_test(
     source = owner_of(adata, key)
     if source and source.params.get("map_key"):
         _check_map_sizes(adata, study, source)
+    if source is None and f"{key}_kl" in adata.obs.columns:
+        warn(
+            f"The record of how {key!r} was computed is gone, as after concatenating objects. Values from separate "
+            "maps differ with the maps' sizes alone. Run smt.tl.cross_entropy on this object, with map_key if need be."
+        )
 
     samples: dict[int, dict[int, Floats]] = {comparison.state: {} for comparison in study.comparisons}
     for (state, group), units in study.units.items():
@@ -110,7 +115,7 @@ def cross_entropy_test(
     table = study.table(rows, statistics + ["pvalue_kruskal"] * (test == "rank"))
     warn_of_limits(table)
     params = {**study.params, "test": test, "key": key, "rng": seed}
-    if source and source.tool == "cross_entropy":
+    if source and source.tool == "cross_entropy" and not source.is_outdated(adata):
         params["cross_entropy"] = source.params
     tables = {"comparisons": table, "cdfs": _cdfs(study, values)}
     return write_result(adata, key_added, "cross_entropy_test", params, tables, labels=[groupby], copy=copy)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from sc_mixtest._adata.labels import read_mask
+from sc_mixtest._adata.labels import Mask, read_mask
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
 from sc_mixtest._adata.store import check_map_destination, write_map
 from sc_mixtest._checks import Seed, number_above, one_of, thread_count, whole_number
@@ -32,6 +32,7 @@ def embed(
     min_dist: float = 0.5,
     metric: str = "euclidean",
     search: Any = "auto",
+    mask_obs: Mask = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
     key_added: str | None = None,
@@ -51,6 +52,8 @@ def embed(
         For t-SNE.
     n_neighbors, min_dist
         For UMAP, with scanpy's defaults.
+    mask_obs
+        The cells to map. The others get NaN, so pass the same mask to `cross_entropy`.
     key_added
         Names both the map in ``obsm`` and its record in ``uns``. By default they are where scanpy's plots look:
         ``obsm["X_" + method]`` and ``uns[method]``.
@@ -70,23 +73,24 @@ def embed(
             raise ValueError(f"min_dist={min_dist!r} must be from 0 to 1.")
         settings = {"n_neighbors": neighbor_count(n_neighbors, 3), "min_dist": float(min_dist)}
         k = n_neighbors - 1
-    if adata.n_obs < max(k + 1, _FEWEST_CELLS):
+    mask = read_mask(adata, mask_obs)
+    rows = np.flatnonzero(mask)
+    if len(rows) < max(k + 1, _FEWEST_CELLS):
         name, value = next(iter(settings.items()))
         raise ValueError(
             f"A map with {name}={value:g} needs at least {max(k + 1, _FEWEST_CELLS)} cells, and there are "
-            f"{adata.n_obs}. Use more cells, or a lower {name}."
+            f"{len(rows)}. Use more cells, or a lower {name}."
         )
     how = resolve_search(metric, search, rng)
     representation = choose_representation(adata, use_rep, n_pcs, {} if is_tsne else recorded(adata, "neighbors"))
     if representation.use_rep == keys[0]:
         raise ValueError(f"key_added={keys[0]!r} would overwrite the representation. Choose another.")
 
-    rows = np.arange(adata.n_obs)
-    with open_runner(n_jobs) as runner, progress("Neighbours", adata.n_obs) as advance:
-        x = take_rows(read_coordinates(adata, representation, read_mask(adata, None), runner, how.metric), rows)
+    with open_runner(n_jobs) as runner, progress("Neighbours", len(rows)) as advance:
+        x = take_rows(read_coordinates(adata, representation, mask, runner, how.metric), rows)
         graph, effort = find_neighbors(runner, advance, x, len(x), k, how)
         neighbors, x = graph.result(), prepare(x, how.metric)
-        distances = neighbor_distances(x, rows, neighbors, how.metric)
+        distances = neighbor_distances(x, np.arange(len(x)), neighbors, how.metric)
     if is_tsne:
         y = tsne_map(x, neighbors, distances, perplexity, n_components, thread_count(n_jobs), how.seed)
     else:
@@ -99,7 +103,9 @@ def embed(
         **search_params(how, [effort]),
         "n_components": n_components,
         "n_dims": x.shape[1],
-        "n_cells": adata.n_obs,
+        "n_cells": len(rows),
         "library": f"{library} {version(library)}",
     }
-    return write_map(adata, *keys, y, params, copy=copy)
+    placed = np.full((adata.n_obs, n_components), np.nan, y.dtype)
+    placed[rows] = y
+    return write_map(adata, *keys, placed, params, copy=copy)

@@ -149,7 +149,7 @@ def _judge(by_state: dict[str, pd.DataFrame], seed: int) -> dict[str, pd.DataFra
         pd.concat([pooled(table, [name], name) for name in ("mixing", "purity")], axis="columns") for table in tables
     ]
     verdicts = np.array([_verdict(mean, own.any()) for mean, own in zip(means, lost, strict=True)])
-    ranks = rank(verdicts == "ranked", beats, np.array([mean.loc["states", "mixing"] for mean in means]))
+    ranks = rank(verdicts == "ranked", beats, mixing, purity)
     summaries = {}
     for at in np.lexsort((lost.sum(axis=1), verdicts == "no state structure", ranks)):
         judged = means[at].assign(verdict=str(verdicts[at]), rank=ranks[at], n_states_lost=lost[at].sum())

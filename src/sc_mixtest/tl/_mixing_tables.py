@@ -38,6 +38,7 @@ def _state_table(results: Sequence[State], size: int, states: Labels, batches: L
                 "n_cells": state.sizes.sum(),
                 "n_batches": len(state.sizes),
                 "n_neighbors": scores.k,
+                "n_neighbors_mixing": scores.islands.h if scores.islands else None,
                 "mixing": scores.islands.mixing if scores.islands else np.nan,
                 "islands": scores.islands.islands if scores.islands else np.nan,
                 "pvalue": scores.pvalue,
@@ -47,7 +48,7 @@ def _state_table(results: Sequence[State], size: int, states: Labels, batches: L
                 "recall": scores.effort.recall if scores.effort else np.nan,
             }
         )
-    table = pd.DataFrame(rows).astype({"n_neighbors": "Int64"})
+    table = pd.DataFrame(rows).astype({"n_neighbors": "Int64", "n_neighbors_mixing": "Int64"})
     table.insert(0, "state", states.categorical(range(len(results))))
     return table
 

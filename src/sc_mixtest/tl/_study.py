@@ -46,7 +46,7 @@ class Study:
         if states:
             columns["state"] = states.categorical([comparison.state for comparison in self.comparisons])
         columns |= {"unit": "replicates" if by_replicates else "cells", "status": found["status"]}
-        columns |= {name: found.get(name, 0) for name in (*_COUNTS, "n_paired", "n_left_out")}
+        columns |= {name: found.get(name, 0) for name in (*_COUNTS, "n_paired", "n_left_out", "n_confounded")}
         if states:
             frequencies = mean_frequencies(self.units, self.settings["min_cells"])
             for side in (0, 1):

@@ -14,14 +14,17 @@ _PRIOR_CELLS = 2
 def enrichment(y: Floats, groups: Ints, places: Ints) -> Floats:
     """Return log2 of each group's density over the other groups' mean density, at some ascending cells.
 
-    Groups count equally, whatever their size. A prior of two cells draws sparse evidence towards zero.
+    Groups count equally, whatever their size. A prior, worth two cells of the sparser side, draws weak evidence
+    towards zero.
     """
     sizes = np.bincount(groups)
-    k = min(max(_NEIGHBORS_PER_GROUP * len(sizes), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS, len(y) // 2)
+    wanted = _NEIGHBORS_PER_GROUP * len(y) // int(sizes.min())
+    k = min(max(wanted, _FEWEST_NEIGHBORS), _MOST_NEIGHBORS, len(y) // 2)
     if not k or len(sizes) == 1:
         return np.zeros((len(places), len(sizes)))
     neighbors, _ = find_neighbors(Runner(), lambda _: None, y, len(y), k, Search(method="exact"), places)
-    counts = np.array([np.bincount(row, minlength=len(sizes)) for row in groups[neighbors.result()]])
-    densities = counts / sizes
-    expected = (densities.sum(axis=1, keepdims=True) - densities) / (len(sizes) - 1) * sizes
-    return np.asarray(np.log2((counts + _PRIOR_CELLS) / (expected + _PRIOR_CELLS)))
+    own = np.array([np.bincount(row, minlength=len(sizes)) for row in groups[neighbors.result()]]) / sizes
+    n_others = len(sizes) - 1
+    others = (own.sum(axis=1, keepdims=True) - own) / n_others
+    prior = _PRIOR_CELLS / np.minimum(sizes, n_others**2 / ((1 / sizes).sum() - 1 / sizes))
+    return np.asarray(np.log2((own + prior) / (others + prior)))

@@ -34,9 +34,17 @@ class Comparison:
     by_replicates: bool
 
     @cached_property
-    def kept(self) -> list[list[Unit]]:
-        """Each group's units that have enough cells."""
+    def _large(self) -> list[list[Unit]]:
         return [[unit for unit in side if len(unit.rows) >= self.min_cells] for side in self.sides]
+
+    @cached_property
+    def kept(self) -> list[list[Unit]]:
+        """Each group's units that have enough cells and, if any block holds both groups, lie in such a block.
+
+        A block of one group would add its own effect to every arrangement, which can hide a real difference.
+        """
+        shared = set.intersection(*({unit.block for unit in side} for side in self._large))
+        return [[unit for unit in side if unit.block in shared or not shared] for side in self._large]
 
     @cached_property
     def units(self) -> list[Unit]:
@@ -71,7 +79,8 @@ class Comparison:
             columns[f"n_replicates{number}"] = len(kept)
         if self.by_replicates:
             columns["n_paired"] = self.design.n_pairs
-            columns["n_left_out"] = sum(map(len, self.sides)) - len(self.units)
+            columns["n_left_out"] = sum(map(len, self.sides)) - sum(map(len, self._large))
+            columns["n_confounded"] = sum(map(len, self._large)) - len(self.units)
         return columns
 
 

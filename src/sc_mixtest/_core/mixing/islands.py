@@ -10,6 +10,7 @@ from sc_mixtest._core.types import Floats, Ints
 class Islands(NamedTuple):
     """A state's score, and each batch's part in it."""
 
+    h: int
     mixing: float
     islands: float
     excess: Floats
@@ -34,6 +35,7 @@ def count_islands(sizes: Ints, h: int, same_batch_pairs: Ints, totals: Ints) -> 
     islands = min(max(1 + excess.sum(), 1.0), most)
     large = np.where(sizes > h, 1.0, np.nan)
     return Islands(
+        h=h,
         mixing=float((1 / islands - 1 / most) / (1 - 1 / most)),
         islands=float(islands),
         excess=excess,

@@ -49,11 +49,17 @@ def lead(mixing: Floats, purity: Floats, seed: int) -> Lead:
     return Lead(len(gain), beats, beaten, float(gain.mean()), float(low), float(high), float(kept.mean()))
 
 
-def rank(eligible: Bools, beats: Ints, mean_mixing: Floats) -> Floats:
-    """Rank the eligible embeddings by how many of the others they beat in more states than they lose, then by mixing.
+def rank(eligible: Bools, beats: Ints, mixing: Floats, purity: Floats) -> Floats:
+    """Rank the eligible embeddings by how many of the others they win against; the rest get NaN.
 
-    ``beats[a, b]`` counts the states in which a beats b. Equal embeddings share a rank, and the rest get NaN.
+    ``beats[a, b]`` counts the states in which a beats b, and a wins if those outnumber the states that b mixes better.
+    Among equals, one is ahead if it beats the other on their means. If each gains what the other loses, they tie.
     """
-    wins = ((beats > beats.T) & eligible).sum(axis=1)
-    is_ahead = (wins[:, None] > wins) | ((wins[:, None] == wins) & (mean_mixing[:, None] > mean_mixing))
+    mixes_worse = (mixing[:, None] < mixing).sum(axis=2)
+    wins = ((beats > mixes_worse) & eligible).sum(axis=1)
+    gain, kept = (
+        np.nansum(gaps, axis=2) / np.maximum((~np.isnan(gaps)).sum(axis=2), 1)
+        for gaps in (mixing[:, None] - mixing, purity[:, None] - purity)
+    )
+    is_ahead = (wins[:, None] > wins) | ((wins[:, None] == wins) & (gain > 0) & (kept >= -PURITY_ALLOWANCE))
     return np.where(eligible, 1 + is_ahead[eligible].sum(axis=0), np.nan)
