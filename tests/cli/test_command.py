@@ -198,6 +198,38 @@ def test_several_embeddings(batches):
     assert table("mixing_cells").shape == (3020, 3 + 3 * 7)
 
 
+def test_too_few_shuffles_do_not_excuse_separate_batches(batches):
+    assert "<h1>Batches are not fully mixed in 4" in run("mixing", batches, *MIXING, "--permutations", 10)
+
+
+def test_an_h5ad_is_checked_as_a_sheet_is(mapped, capsys):
+    mapped.var_names = ["Time", *mapped.var_names[1:]]
+    mapped.X *= 5000
+    mapped.obs["mouse"] = mapped.obs["sample"].str[-1].astype(float)
+    mapped.write_h5ad("raw.h5ad")
+    design = ["--group", "condition", "--replicate", "mouse", "--state", "cell_type"]
+    report = run("compare", "raw.h5ad", *design, "--cells", 15, "--perplexity", 5)
+    before_the_map = capsys.readouterr().out.split("Making one")[0]
+    for part in ("Treated as pairs: 6 replicates", "Raise --cells", "Channels: marker 2", "give --cofactor"):
+        assert part in before_the_map
+    for part in ("Channels (time): Time.", "Raise --cells", "give --cofactor", "7 dimensions of X"):
+        assert part in report
+
+
+def test_one_test_at_its_floor_is_neither_a_finding_nor_dismissed():
+    x = np.tile(np.random.default_rng(0).normal(size=(160, 2)), (2, 1)) + np.repeat([0, 100], 160)[:, None]
+    obs = pd.DataFrame({"group": np.arange(320) // 160, "mouse": np.arange(320) // 40}).rename(index=str)
+    ad.AnnData(x, obs=obs, obsm={"X_map": x}).write_h5ad("a.h5ad")
+    report = run("compare", "a.h5ad", "--group", "group", "--replicate", "mouse", "--basis", "map")
+    assert "<h1>One test finds a difference, which the other does not confirm." in report
+    assert "overlap finds a difference, with the smallest p-value that this design allows" in report
+
+
+def test_labels_that_differ_only_in_case_are_ambiguous(sheet, capsys):
+    Path(sheet).write_text(Path(sheet).read_text().replace("mock", "Mock", 1))
+    fails(capsys, ["compare", sheet, *DESIGN, "--out", "out"], "'Mock' and 'mock'")
+
+
 def test_labels_stay_text_in_spreadsheets():
     adata = smt.datasets.simulated_batches()
     names = ["=1+1", "@SUM(A1)", "-/-", "01", 'é,"x"', "+ LPS", "-1"]
@@ -231,6 +263,7 @@ def test_labels_stay_text_in_spreadsheets():
         ([*DESIGN, "--group", "treatment"], "'treatment' is not a column of the sheet"),
         ([*DESIGN, "--reference", "Mock"], "--reference 'Mock' is not a group of 'condition'. Did you mean 'mock'?"),
         ([*DESIGN, "--channels", "CD19"], "CD19"),
+        ([*DESIGN, "--channels", "CD3,CD3"], "twice"),
         ([*DESIGN, "--cells", "900000"], "the limit is 2,000,000"),
         ([*DESIGN, "--cells", "many"], "--cells"),
         ([*DESIGN, "--perplexity", "500"], "needs at least 1501 cells"),
@@ -268,9 +301,11 @@ def test_a_result_is_replaced_only_on_request_and_whole(batches, capsys):
 
 
 def test_inputs_are_never_overwritten(sheet, capsys):
-    shutil.copy(sheet, "samples_used.csv")
+    Path("report.html").write_text("mine")
+    Path("settings.json").write_text("[]")
     fails(capsys, ["compare", sheet, *DESIGN, "--out", ".", "--overwrite"], "not part of a result")
-    Path("report.html").touch()
+    shutil.copy(sheet, "samples_used.csv")
+    Path("settings.json").write_text('{"sc_mixtest_files": ["report.html", "settings.json", "samples_used.csv"]}')
     fails(capsys, ["compare", "samples_used.csv", *DESIGN, "--out", ".", "--overwrite"], "would change the input")
     smt.datasets.simulated_batches().write_zarr("a.zarr")
     fails(capsys, ["mixing", "a.zarr", *MIXING, "--out", "a.zarr/obs"], "would change the input")

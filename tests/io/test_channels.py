@@ -2,9 +2,9 @@ import pytest
 
 LEFT_OUT = {
     "unnamed column": [""],
-    "time": ["Time", "HDR-T"],
-    "event counter": ["Event #", "Unnamed: 0", "...1", "Cell_ID"],
-    "scatter": ["FSC-A", "SSC-B-H", "VSSC1-A", "FS INT", "FSC-H :: size"],
+    "time": ["Time", "HDR-T", "TLSW"],
+    "event counter": ["Event #", "Unnamed: 0", "...1", "Cell_ID", "Sort Index"],
+    "scatter": ["FSC-A", "SSC-B-H", "VSSC1-A", "Violet SSC-A", "FS INT", "FSC-H :: size"],
     "map coordinate": ["tSNE1", "t-SNE 2", "FItSNE_X", "UMAP_1", "tSNE_of_Concat_P_30_1", "optsne_2"],
     "sample or cluster label": ["SampleID", "File Number", "FlowSOM_metacluster", "Batch"],
     "acquisition parameter": ["Event_length", "Center", "Offset", "Width", "Residual", "beadDist"],

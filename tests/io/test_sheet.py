@@ -117,15 +117,16 @@ def test_workbook_is_read_as_it_looks():
     workbook.active.append(["Notes"])
     worksheet = workbook.create_sheet("Mice")
     day = datetime(2024, 3, 1)
-    for row in [["Title"], [], ["File", "Mouse", "Group", "Day"], ["a.csv", 1, "KO", day], ["b.csv", "NA", None, 2.0]]:
+    for row in [["Title"], [], ["File", "Mouse", "Group", "Day"], ["a.csv", 1, "KO", day], ["b.csv", "NA", None, 0.1]]:
         worksheet.append(row)
     worksheet["B4"].number_format = "00"
+    worksheet["D5"].number_format = "0%"
     worksheet.merge_cells("C4:C5")
     workbook.save("sheet.xlsx")
     assert read_sheet("sheet.xlsx").iloc[:, 2:].to_dict("list") == {
         "mouse": ["01", "NA"],
         "group": ["KO", "KO"],
-        "day": ["2024-03-01", "2"],
+        "day": ["2024-03-01", "10%"],
     }
 
     workbook.copy_worksheet(worksheet)

@@ -61,7 +61,8 @@ def command() -> None:
     "--map", "method", type=click.Choice(["tsne", "umap"], case_sensitive=False), help="Map to make.  [default: tsne]"
 )
 @click.option("--basis", metavar="KEY", help="Use this map of the h5ad, instead of making one.")
-@click.option("--rep", metavar="KEY", help="The h5ad's space to compare in: X, or a key of obsm.")
+@click.option("--rep", metavar="KEY", help="X or a key of obsm. By default X, or the PCA if X is over 50 wide.")
+@click.option("--pcs", type=click.IntRange(1), metavar="N", help="Use only the first columns of that key of obsm.")
 @click.option("--perplexity", type=float, metavar="N", help="Of the t-SNE. A new one has 30.")
 @click.option("--neighbors", type=int, metavar="N", help="Of the UMAP. A new one has 15.")
 @click.option(
@@ -103,13 +104,15 @@ def compare(no_replicates: bool, out: Path, overwrite: bool, **options: Any) -> 
 @click.option("--batch", required=True, metavar="KEY", help="Column of batches.")
 @click.option("--state", required=True, metavar="KEY", help="Column of cell states.")
 @click.option("--rep", "reps", multiple=True, metavar="KEY", help="An embedding in obsm. Repeat it to compare several.")
+@click.option("--pcs", type=click.IntRange(1), metavar="N", help="Use only the first columns of each embedding.")
 @click.option("--neighbors", default=30, metavar="N", help="Cells in a neighbourhood.")
 @click.option("--permutations", default=199, metavar="N", help="Shuffles behind each p-value.")
 @_shared_options
 def mixing(source: Path, out: Path, overwrite: bool, **options: Any) -> None:
     """Score batch mixing within each cell state, in one or several embeddings.
 
-    FILE is an h5ad or a zarr store. Its X is read only if that is the embedding.
+    FILE is an h5ad or a zarr store. Without --rep, the embedding is the one that scanpy's neighbours used; else X,
+    if it has at most 50 variables; else the PCA. X is read only if it is the embedding.
     """
     from sc_mixtest.cli._mixing import run_mixing
     from sc_mixtest.cli._output import Destination

@@ -7,9 +7,13 @@ import pandas as pd
 from anndata import AnnData
 
 import sc_mixtest as smt
-from sc_mixtest.cli._cells import Cells, from_sheet, from_store
-from sc_mixtest.cli._compare_text import describe_findings, describe_inputs
-from sc_mixtest.cli._messages import collected_notes, counted, say
+from sc_mixtest.cli._cells import Cells, balanced
+from sc_mixtest.cli._design import check_cells
+from sc_mixtest.cli._findings import describe_findings
+from sc_mixtest.cli._from_sheet import from_sheet
+from sc_mixtest.cli._from_store import from_store
+from sc_mixtest.cli._inputs import describe_inputs
+from sc_mixtest.cli._messages import counted, noting, quiet, say
 from sc_mixtest.cli._output import Destination
 from sc_mixtest.cli._part import Part
 from sc_mixtest.cli._request import Request
@@ -22,27 +26,38 @@ _MOST_STATES_DRAWN = 6
 
 def run_compare(request: Request, destination: Destination) -> Part:
     """Compare the groups of a sheet or a store."""
-    with collected_notes() as notes, ExitStack() as stack:
-        if is_store(request.source):
-            destination.protect([request.source])
-            cells = from_store(stack.enter_context(open_store(request.source)), request)
-        else:
-            cells = from_sheet(request, destination)
-        part = compare_cells(cells)
-    part.cautions += notes
+    notes: list[str] = []
+    with ExitStack() as stack:
+        with noting(notes):
+            if is_store(request.source):
+                destination.protect([request.source])
+                cells = from_store(stack.enter_context(open_store(request.source)), request)
+            else:
+                cells = from_sheet(request, destination)
+        return compare_cells(cells, notes)
+
+
+def compare_cells(cells: Cells, notes: list[str]) -> Part:
+    """Map, score, test and draw."""
+    request, mapped = cells.request, cells.adata
+    with noting(notes):
+        if request.basis:
+            _score(mapped, request)
+            if request.cells:
+                cells.adata = balanced(mapped, cells.sample_key, cells.available, request)
+        check_cells(cells, notes)
+        if not request.basis:
+            _map_and_score(mapped, request)
+    with quiet():
+        part = _test_and_draw(cells)
+    part.cautions = notes + part.cautions
     return part
 
 
-def compare_cells(cells: Cells) -> Part:
-    """Map, score, test and draw."""
-    request = cells.request
-    _score(cells.adata, request)
-    used = smt.get.settings(cells.adata, "cross_entropy")
-    if request.basis and request.cells:
-        cells.adata = smt.pp.balance(cells.adata, cells.sample_key, n_cells=request.cells, rng=request.seed)
-    adata = cells.adata
-
-    say("Testing")
+def _test_and_draw(cells: Cells) -> Part:
+    adata, request = cells.adata, cells.request
+    used = smt.get.settings(adata, "cross_entropy")
+    say(f"Testing in the {used['n_dims']} dimensions of {used['use_rep']}")
     space = {name: used[name] for name in ("use_rep", "n_pcs", "metric")}
     smt.tl.cross_entropy_test(adata, **request.design, **request.running)
     smt.tl.overlap_test(adata, **request.design, **space, **request.running)
@@ -52,7 +67,7 @@ def compare_cells(cells: Cells) -> Part:
         # With one state a sample, frequencies would show the subsampling and not the biology.
         part.tables = {key: table.drop(columns=["frequency1", "frequency2"]) for key, table in part.tables.items()}
     part.settings = {key: smt.get.settings(adata, key) for key in _TESTS.values()}
-    describe_findings(part, request)
+    describe_findings(part, request, n_samples=len(cells.available))
     describe_inputs(part, cells)
     part.methods += [smt.get.methods(adata, key) for key in _TESTS.values()]
 
@@ -63,20 +78,28 @@ def compare_cells(cells: Cells) -> Part:
     return part
 
 
-def _score(adata: AnnData, request: Request) -> None:
-    options: dict[str, Any] = {"use_rep": request.rep, **request.running}
-    options |= {
-        name: value
-        for name, value in (("perplexity", request.perplexity), ("n_neighbors", request.neighbors))
-        if value is not None
+def _map_options(request: Request) -> dict[str, Any]:
+    given = {
+        "use_rep": request.rep,
+        "n_pcs": request.pcs,
+        "perplexity": request.perplexity,
+        "n_neighbors": request.neighbors,
     }
-    if request.basis:
-        a, b = request.umap_ab or (None, None)
-        smt.tl.cross_entropy(adata, request.basis, a=a, b=b, **options)
-        return
+    return {name: value for name, value in given.items() if value is not None} | request.running
+
+
+def _score(adata: AnnData, request: Request) -> None:
+    a, b = request.umap_ab or (None, None)
+    smt.tl.cross_entropy(adata, str(request.basis), a=a, b=b, **_map_options(request))
+    used = smt.get.settings(adata, "cross_entropy")
+    if "use_rep" in used["assumed"]:
+        say(f"{used['basis']} is taken to have been made from {used['use_rep']}. If it was not, give --rep.")
+
+
+def _map_and_score(adata: AnnData, request: Request) -> None:
     method = request.method or "tsne"
     say(f"Making one {'UMAP' if method == 'umap' else 't-SNE'} of {counted(adata.n_obs, 'cell')}")
-    smt.tl.embed(adata, method, **options)
+    smt.tl.embed(adata, method, **_map_options(request))
     smt.tl.cross_entropy(adata, f"X_{method}", **request.running)
 
 

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import sc_mixtest as smt
-from sc_mixtest.cli._cells import from_store
 from sc_mixtest.cli._compare import compare_cells
-from sc_mixtest.cli._messages import collected_notes
+from sc_mixtest.cli._from_store import from_store
 from sc_mixtest.cli._mixing import run_mixing
 from sc_mixtest.cli._part import Part
 from sc_mixtest.cli._request import Request
@@ -20,8 +19,7 @@ def run_demo(seed: int, threads: int | None) -> list[Part]:
     mixing.cautions.insert(0, "These cells are simulated, and each state is named for its right answer.")
 
     request = Request(Path(_SOURCE), "condition", "sample", reference="control", seed=seed, threads=threads)
-    with collected_notes():
-        comparison = compare_cells(from_store(smt.datasets.simulated_samples(n_cells=200, rng=seed), request))
+    comparison = compare_cells(from_store(smt.datasets.simulated_samples(n_cells=200, rng=seed), request), [])
     comparison.cautions.insert(
         0, "These mice are simulated. Only treated truly differs: any sign of that in sham is chance."
     )

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import click
 
+from sc_mixtest import MixtestWarning
+
 _FLAGS = {
     "compensate=True": "--compensate",
     "compensate=False": "--no-compensate",
@@ -23,6 +25,7 @@ _FLAGS = {
     "batch_key": "--batch",
     "use_reps": "--rep",
     "use_rep": "--rep",
+    "n_pcs": "--pcs",
     "n_neighbors": "--neighbors",
     "n_permutations": "--permutations",
     "reference=": "--reference",
@@ -33,9 +36,11 @@ _PHRASES = {
     "adata.obs.": "the table of cells.",
     "adata.obsm": "obsm",
     "adata has": "The file has",
+    "the object lacks": "the file lacks",
     "Run sc.pp.pca first": "Add a PCA",
     ", or leave them out with mask_obs": "",
     "keep one with mask_obs": "keep one",
+    " Score the whole map, and pass mask_obs to the test instead.": "",
     "or use smt.tl.embed": "or leave out --basis",
 }
 
@@ -49,6 +54,7 @@ def reword(message: str) -> str:
 
     names = "|".join(map(re.escape, _FLAGS))
     message = re.sub(rf"(?<!\w)'[^']*'|(?<![\w-])`?({names})`?=?", flag, message)
+    message = re.sub(r" If its values are labels, convert it: .*", " Name a column of labels.", message)
     for phrase, replacement in _PHRASES.items():
         message = message.replace(phrase, replacement)
     return " ".join(message.split())
@@ -88,24 +94,36 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     return f"{', '.join(texts[:-1])} and {texts[-1]}" if len(texts) > 1 else "".join(texts)
 
 
-@contextmanager
-def collected_notes() -> Iterator[list[str]]:
-    """Print the reader's logged warnings, and keep them for the report.
+def note(notes: list[str], message: str) -> None:
+    """Say something now, and keep it for the report."""
+    notes.append(message)
+    say(f"Note: {message}")
 
-    The tools' warnings are dropped, because the report states each from the tables, in its own words.
-    """
-    notes: list[str] = []
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop the tools' warnings, where the report states each from the tables in its own words."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+@contextmanager
+def noting(notes: list[str]) -> Iterator[None]:
+    """Turn the package's warnings, raised or logged, into notes."""
 
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            notes.append(reword(record.getMessage()))
-            say(f"Note: {notes[-1]}")
+            note(notes, reword(record.getMessage()))
 
     logger, collector = logging.getLogger("sc_mixtest"), Collector(logging.WARNING)
     logger.addHandler(collector)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield notes
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield
     finally:
         logger.removeHandler(collector)
+    for warning in caught:
+        if issubclass(warning.category, MixtestWarning):
+            note(notes, reword(str(warning.message)))

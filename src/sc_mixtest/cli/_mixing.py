@@ -7,8 +7,9 @@ import pandas as pd
 from anndata import AnnData
 
 import sc_mixtest as smt
-from sc_mixtest.cli._messages import collected_notes, counted, listed, quoted, say
+from sc_mixtest.cli._messages import counted, listed, quiet, quoted, say
 from sc_mixtest.cli._part import Part, decimals, pvalue
+from sc_mixtest.cli._store import keep_labels
 
 _ALPHA = 0.05
 _WELL_MIXED = 0.9
@@ -34,6 +35,7 @@ def run_mixing(
     batch: str,
     state: str,
     reps: Sequence[str],
+    pcs: int | None = None,
     neighbors: int = 30,
     permutations: int = 199,
     seed: int,
@@ -41,12 +43,18 @@ def run_mixing(
 ) -> Part:
     """Score one embedding; or compare several, and show the first in detail."""
     part = Part("Are the batches mixed?", source)
-    options: dict[str, Any] = {"n_neighbors": neighbors, "n_permutations": permutations, "rng": seed, "n_jobs": threads}
+    options: dict[str, Any] = {
+        "n_pcs": pcs,
+        "n_neighbors": neighbors,
+        "n_permutations": permutations,
+        "rng": seed,
+        "n_jobs": threads,
+    }
     if batch == state:
         raise ValueError(f"--batch and --state both name {batch!r}. They must be different columns.")
-    if batch in adata.obs and state in adata.obs:
-        adata.obs = adata.obs[[batch, state]]
-    with collected_notes():
+    keep_labels(adata, [batch, state])
+    part.settings["mixing_input"] = {"source": source}
+    with quiet():
         use_rep = reps[0] if reps else None
         if len(reps) > 1:
             say(f"Comparing {len(reps)} embeddings of {counted(adata.n_obs, 'cell')}")
@@ -56,7 +64,7 @@ def run_mixing(
             say(f"Scoring {counted(adata.n_obs, 'cell')}")
         smt.tl.within_state_mixing(adata, batch, state, use_rep=use_rep, **options)
         _describe(part, adata)
-        say("Drawing")
+        say(f"Drawing {part.settings['mixing']['use_rep']}")
         if len(reps) > 1:
             _describe_comparison(part, adata)
         _draw(part, adata)
@@ -75,7 +83,8 @@ def _describe(part: Part, adata: AnnData) -> None:
     states = states.sort_values("mixing", kind="stable")
     scored = states[states["status"] == "ok"]
     low = scored[scored["mixing"] < _WELL_MIXED]
-    poor = low[~(low["pvalue"] > _ALPHA)]
+    can_tell_chance = 1 / (1 + used["n_permutations"]) <= _ALPHA
+    poor = low[low["pvalue"] <= _ALPHA] if can_tell_chance else low
     of_all = f"of the {counted(len(scored), 'state')} that could be assessed"
     if scored.empty:
         part.headline = "Mixing cannot be assessed: no state has enough cells from two batches."

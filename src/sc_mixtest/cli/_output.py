@@ -11,7 +11,7 @@ from sc_mixtest.cli._part import Part
 from sc_mixtest.cli._report import render
 from sc_mixtest.cli._spreadsheets import write_csv, write_workbook
 
-REPORT = "report.html"
+REPORT, SETTINGS = "report.html", "settings.json"
 _TABLES = (
     "cross_entropy_test|overlap_test|cross_entropy_cells|sample_distances|samples_used|channels_used|"
     "mixing_states|mixing_batches|mixing_summary|mixing_cells|integrations_pairs"
@@ -24,7 +24,7 @@ _OURS = re.compile(rf"({_TABLES})\.csv|({_FIGURES})\.(png|pdf)|report\.html|tabl
 
 
 class Destination:
-    """The ``--out`` folder. Only files with the names of our results are ever replaced."""
+    """The ``--out`` folder. Only the files that an earlier result lists as its own are ever replaced."""
 
     def __init__(self, folder: Path, overwrite: bool) -> None:
         self.folder, self.overwrite = folder.resolve(), overwrite
@@ -80,16 +80,17 @@ class Destination:
             raise
 
     def _existing(self) -> list[Path]:
-        return (
-            [path for path in self.folder.iterdir() if _OURS.fullmatch(path.name.lower())]
-            if self.folder.is_dir()
-            else []
-        )
+        paths = self.folder.iterdir() if self.folder.is_dir() else ()
+        return [path for path in paths if _OURS.fullmatch(path.name.lower())]
 
     def _check(self) -> None:
         existing = self._existing()
-        if existing and (not (self.folder / REPORT).is_file() or any(path.is_dir() for path in existing)):
-            raise ValueError(f"{existing[0]} is not part of a result, but has the name of one. Choose another --out.")
+        try:
+            written = json.loads((self.folder / SETTINGS).read_bytes())["sc_mixtest_files"]
+        except (OSError, ValueError, KeyError, TypeError):
+            written = []
+        if foreign := [path for path in existing if path.name not in written or path.is_dir()]:
+            raise ValueError(f"{foreign[0]} is not part of a result, but has the name of one. Choose another --out.")
         if existing and not self.overwrite:
             raise ValueError(
                 f"{self.folder} already holds a result. Add --overwrite to replace it, or choose another --out."
@@ -111,5 +112,6 @@ def _write_files(folder: Path, parts: Sequence[Part]) -> None:
         (folder / f"{figure.name}.png").write_bytes(figure.png)
         (folder / f"{figure.name}.pdf").write_bytes(figure.pdf)
     settings = {key: value for part in parts for key, value in part.settings.items()}
-    (folder / "settings.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
     (folder / REPORT).write_text(render(parts), encoding="utf-8")
+    settings["sc_mixtest_files"] = sorted([SETTINGS, *(path.name for path in folder.iterdir())])
+    (folder / SETTINGS).write_text(json.dumps(settings, indent=2), encoding="utf-8")

@@ -24,6 +24,7 @@ class Request:
     method: str | None = None
     basis: str | None = None
     rep: str | None = None
+    pcs: int | None = None
     perplexity: float | None = None
     neighbors: int | None = None
     umap_ab: tuple[float, float] | None = None
@@ -46,6 +47,10 @@ class Request:
             "--umap-ab describes a map that exists, so it needs --basis.": self.umap_ab and not self.basis,
             "--perplexity is for a t-SNE. For a UMAP, give --neighbors.": is_new_umap and self.perplexity is not None,
             "--neighbors is for a UMAP. For a t-SNE, give --perplexity.": is_new_tsne and self.neighbors is not None,
+            "The design's columns cannot be named cross_entropy, which the results use. Rename that column.": any(
+                key.startswith("cross_entropy") for key in self.keys
+            ),
+            "--channels names a channel twice.": len(set(self.channel_names or [])) < len(self.channel_names or []),
         }
         for message, applies in conflicts.items():
             if applies:

@@ -65,3 +65,14 @@ def _settings(uns: Any) -> dict[str, Any]:
         elif _encoding(entry) == "dict" and "params" in entry and "tool" not in entry:
             kept[name] = {key: read_elem(entry[key]) for key in ("params", "connectivities_key") if key in entry}
     return kept
+
+
+def keep_labels(adata: AnnData, keys: list[str]) -> None:
+    """Drop the other columns of ``obs``, unless a key is wrong and they are needed to suggest the right one.
+
+    Whole numbers with some missing are stored as floats. They are taken as labels, since the user cannot convert them.
+    """
+    if set(keys) <= set(adata.obs.columns):
+        obs = adata.obs[keys]
+        whole = [key for key in keys if obs[key].dtype.kind == "f" and (obs[key].dropna() % 1 == 0).all()]
+        adata.obs = obs.astype(dict.fromkeys(whole, "Int64"))

@@ -1,6 +1,7 @@
 """Read a sample sheet, and the CSV or FCS files that it lists."""
 
+from sc_mixtest.io._channels import why_not_marker
 from sc_mixtest.io._samples import read_samples
 from sc_mixtest.io._sheet import read_sheet
 
-__all__ = ["read_samples", "read_sheet"]
+__all__ = ["read_samples", "read_sheet", "why_not_marker"]

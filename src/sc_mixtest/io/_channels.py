@@ -16,9 +16,12 @@ logger = logging.getLogger("sc_mixtest")
 
 # Matched against a whole name, in lower case, with spaces for punctuation.
 _NOT_MARKERS = {
-    "time": r"(hdr t|time( ?stamp)?)( .*|\d+)?",
-    "event counter": r"(event|cell|row|object)s? ?(number|num|no|nr|id|index|count)?|index|id|unnamed \d+|x|1",
-    "scatter": r"([a-z]{1,2} ?)?(fsc|ssc)\d*([ahw]| .*)?|(fs|ss)\d*( .*)?|(forward|side) scatter.*|lightloss.*",
+    "time": r"(hdr t|time( ?stamp)?)( .*|\d+)?|t[lm]sw",
+    "event counter": (
+        r"(event|cell|row|object|sort|original)s? ?(number|num|no|nr|id|index|count|info)?"
+        r"|index|id|unnamed \d+|x|1"
+    ),
+    "scatter": r"(.* |[a-z]{1,2})?(fsc|ssc)\d*([ahw]| .*)?|(fs|ss)\d*( .*)?|(forward|side) scatter.*|lightloss.*",
     "map coordinate": (r"(.* )?((fit?|bh|opt|t|vi) ?sne|umap|trimap|pacmap|phate|embedsom)([xy]|\d+)?( .*)?|pca ?\d+"),
     "sample or cluster label": (
         r"(orig|omiq)? ?(sample|file|batch|group|condition|donor|patient|subject|mouse|replicate|well|gate|population"
@@ -56,7 +59,7 @@ class Panel:
         for column, channel in enumerate(events.channels):
             if column not in columns:
                 name = channel.name or f"column {column + 1}"
-                self._left_out[name, _why_not_marker(channel) or "not asked for"].append(channel)
+                self._left_out[name, _reason(channel) or "not asked for"].append(channel)
         return columns
 
     def warn_of_differences(self) -> None:
@@ -79,10 +82,10 @@ class Panel:
 
     def _agree(self, events: Events) -> None:
         """Take the first file's markers, and refuse a later file with more, so that their order is immaterial."""
-        markers = list(dict.fromkeys(channel.name for channel in events.channels if not _why_not_marker(channel)))
+        markers = list(dict.fromkeys(channel.name for channel in events.channels if not _reason(channel)))
         if not self._first_file:
             if not markers:
-                found = listing(f"{channel.name} ({_why_not_marker(channel)})" for channel in events.channels)
+                found = listing(f"{channel.name} ({_reason(channel)})" for channel in events.channels)
                 raise ValueError(f"{events.file} has no marker channels, only {found}. Name some in `channels`.")
             self.names, self._first_file = markers, events.file
         elif extra := [name for name in markers if name not in self.names]:
@@ -116,7 +119,18 @@ class Panel:
 
 
 @lru_cache(maxsize=4096)
-def _why_not_marker(channel: Channel) -> str:
+def why_not_marker(name: str) -> str:
+    """Return why a channel of this name is left out by default, or "" if it is kept.
+
+    Examples
+    --------
+    >>> why_not_marker("Violet SSC-A"), why_not_marker("CD4")
+    ('scatter', '')
+    """
+    return _reason(Channel(name))
+
+
+def _reason(channel: Channel) -> str:
     """Return the reason to leave a channel out unless it is asked for, or nothing."""
     if not channel.name:
         return "unnamed column"

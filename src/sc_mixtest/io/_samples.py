@@ -153,7 +153,7 @@ def _check_cofactor(cofactor: Cofactor, asked: list[str]) -> float | dict[str, f
     def positive(value: object) -> float:
         if isinstance(value, bool) or not isinstance(value, Real) or not 1e-9 <= float(value) <= 1e9:
             raise ValueError(
-                f"`cofactor` must be a positive number, such as 5 for mass cytometry, not {value!r}. "
+                f"`cofactor` must be a positive number up to 1e9, such as 5 for mass cytometry, not {value!r}. "
                 "Use `cofactor=None` for values that are already transformed."
             )
         return float(value)

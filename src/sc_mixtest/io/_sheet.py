@@ -92,7 +92,7 @@ def _file_rows(path: Path) -> list[Row]:
         raise ValueError(f"{path.name} is in a format that cannot be read. Save it as xlsx or 'CSV UTF-8'.")
     rows = _workbook_rows(path) if path.suffix.lower() in {".xlsx", ".xlsm"} else _text_rows(path)
     if not rows:
-        raise ValueError(f"{path.name} has no 'file' column. Add a header with one, then a row for each file.")
+        raise ValueError(f"{path.name} has no 'file' column. The column of paths must have exactly that header.")
     return rows
 
 
@@ -145,6 +145,8 @@ def _as_text(value: object, number_format: str = "") -> str:
         return ""
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, int | float) and (percent := re.fullmatch(r"0\.?(0*)%", number_format)):
+        return f"{value:.{len(percent[1])}%}"
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, int) and re.fullmatch("0+", number_format):

@@ -1,11 +1,9 @@
-"""The words of a comparison's report."""
+"""A comparison's finding, in plain words."""
 
 from typing import Any
 
 import pandas as pd
 
-import sc_mixtest as smt
-from sc_mixtest.cli._cells import Cells
 from sc_mixtest.cli._messages import counted, listed, quoted
 from sc_mixtest.cli._part import Part, decimals, pvalue
 from sc_mixtest.cli._request import Request
@@ -22,17 +20,17 @@ _GLOSSARY = {
     "A large p-value does not show that groups are the same.",
 }
 _CELLS_ALONE = (
-    "There are no replicates, so these p-values speak of these cells alone, and not of the conditions that they came "
+    "No replicates were named, so these p-values speak of these cells alone, and not of the conditions that they came "
     "from: any two animals differ. The authors of the cross entropy test advise reading L∞ before p, asking for "
     "p < 0.001 above 10,000 cells, and including technical replicates and a known difference as controls."
 )
 
 
-def describe_findings(part: Part, request: Request) -> None:
+def describe_findings(part: Part, request: Request, n_samples: int) -> None:
     """Set the headline, the findings, the cautions and the table."""
     both = part.tables["cross_entropy_test"].join(part.tables["overlap_test"], rsuffix="_overlap")
     both["gap"] = both["linf_replicates" if request.replicate else "linf"]
-    is_strict = (both["n_cells1"] + both["n_cells2"] > _MANY_CELLS) & (request.replicate is None)
+    both["is_strict"] = is_strict = (both["n_cells1"] + both["n_cells2"] > _MANY_CELLS) & (request.replicate is None)
     both["by_entropy"] = (both["pvalue_adj"] <= _ALPHA) & (~is_strict | (both["pvalue_adj"] < _STRICT_ALPHA))
     both["by_overlap"] = both["pvalue_adj_overlap"] <= _ALPHA
     # Two tests are two chances. By Hochberg's rule, a difference needs both, or one at half of the level.
@@ -48,8 +46,12 @@ def describe_findings(part: Part, request: Request) -> None:
     if len(both) > _MOST_FINDINGS:
         part.findings.append(f"The table has the other {counted(len(both) - _MOST_FINDINGS, 'comparison')}.")
     part.cautions = _cautions(both, request)
+    if not request.replicate and n_samples > len(both["group1"].cat.categories):
+        part.cautions.append("Samples of the same group were pooled. If they are replicates, name them in --replicate.")
     part.shown["Comparisons"] = _table(both, request)
     part.glossary = dict(_GLOSSARY)
+    if is_strict.any():
+        part.glossary["p"] += f" Above {_MANY_CELLS:,} cells, cross entropy counts only under {_STRICT_ALPHA}."
     if request.replicate:
         part.glossary["L∞ within"] = "The usual L∞ between two replicates of the same group, as a yardstick."
 
@@ -65,7 +67,7 @@ def _headline(both: pd.DataFrame, request: Request) -> str:
     if not both["is_tested"].any():
         return f"The groups cannot be tested: {listed(both['status'].unique())}."
     if different.empty and both["is_hinted"].any():
-        return "There is only weak evidence of a difference."
+        return "One test finds a difference, which the other does not confirm."
     if different.empty:
         is_blind = both["is_blind"][both["is_tested"]].all()
         return "This design cannot show a difference." if is_blind else "No difference between the groups was shown."
@@ -78,16 +80,24 @@ def _headline(both: pd.DataFrame, request: Request) -> str:
 
 def _finding(row: Any) -> str:
     if pd.isna(row.overlap):
-        return f"{_pair(row, 'and')}: too few cells to compare."
+        return f"{_pair(row, 'and')}: too few cells to compare, with {row.n_cells1:,} and {row.n_cells2:,}."
     if not row.is_tested:
         verdict = f"no p-value ({row.status})"
     elif row.is_hinted:
         tests = [name for name, found in (("overlap", row.by_overlap), ("cross entropy", row.by_entropy)) if found]
         verdict = "they differ by both tests" if len(tests) == 2 else f"they differ by {tests[0]} alone"
         if not row.differs:
-            verdict = f"weak evidence, since only {tests[0]} is under 0.05, and narrowly"
+            at_floor = row.pvalue_overlap == row.pvalue_min_overlap if row.by_overlap else row.pvalue == row.pvalue_min
+            floor = ", with the smallest p-value that this design allows" if at_floor else ""
+            verdict = f"{tests[0]} finds a difference{floor}, but the other test does not confirm it"
+    elif row.is_blind:
+        verdict = "the design cannot show a difference"
+    elif row.note_overlap:
+        verdict = "cross entropy showed no difference, and the overlap test could not have"
     else:
-        verdict = "the design cannot show a difference" if row.is_blind else "neither test showed a difference"
+        verdict = "neither test showed a difference"
+    if row.is_strict and _STRICT_ALPHA <= row.pvalue_adj <= _ALPHA:
+        verdict += f" (with so many cells, cross entropy needs p < {_STRICT_ALPHA})"
     overlap, gap = f"Their overlap is {row.overlap:.2f} out of 1", f"L∞ is {row.gap:.3f}"
     if row.is_tested:
         overlap, gap = f"{overlap} ({_p(row.pvalue_adj_overlap)})", f"{gap} ({_p(row.pvalue_adj)})"
@@ -107,7 +117,7 @@ def _cautions(both: pd.DataFrame, request: Request) -> list[str]:
         if len(floors):
             which = "" if request.replicate else f" by the {test} test"
             more = "more --permutations" if "permutations" in "".join(both[f"note{suffix}"]) else "more replicates"
-            fewer = ", or fewer comparisons" if len(both) > 1 else ""
+            fewer = ", or fewer comparisons" if (both[f"pvalue_min{suffix}"][floors.index] <= _ALPHA).any() else ""
             cautions.append(
                 f"In {len(floors):,} of {counted(len(both), 'comparison')}, the design cannot show a "
                 f"difference{which}, however large: the smallest possible adjusted p-value is {floors.min():.2g}. "
@@ -142,56 +152,3 @@ def _table(both: pd.DataFrame, request: Request) -> pd.DataFrame:
         both["status"].astype(str).mask(both["is_tested"], "").mask(both["is_blind"], "cannot show a difference")
     )
     return pd.DataFrame(columns | ({"Remark": remarks} if any(remarks) else {}))
-
-
-def describe_inputs(part: Part, cells: Cells) -> None:
-    """Say what was read, and what was left out."""
-    adata, request, table = cells.adata, cells.request, part.tables["overlap_test"]
-    used = adata.obs[cells.sample_key].value_counts().reindex(cells.available.index)
-    samples = pd.DataFrame({"n_cells": cells.available, "n_cells_used": used}).rename_axis("sample").reset_index()
-    part.tables["samples_used"] = samples
-    taken = f"At most {counted(used.max(), 'cell')} were taken at random from each of {counted(len(used), 'sample')}"
-    sentences = []
-
-    record = adata.uns.get("read_samples", {})
-    if smt.get.settings(adata, "cross_entropy")["use_rep"] == "X":
-        sentences.append(f"The channels were {listed(adata.var_names, 100)}")
-    if "channels" in record:
-        part.tables["channels_used"] = channels = record["channels"]
-        for reason, names in channels[~channels["kept"]].groupby("reason", observed=True)["channel"]:
-            part.left_out.append(f"Channels ({reason}): {listed(names, 60)}.")
-        if request.compensate is not None:
-            applied = record["params"]["compensate"]
-            sentences.append(
-                "Each file's spillover matrix was applied" if applied else "No spillover matrix was applied"
-            )
-    if cofactors := request.cofactors:
-        each = [f"{value:g} for {name}" for name, value in cofactors.items()] if isinstance(cofactors, dict) else []
-        sentences.append(
-            f"Values were transformed by arcsinh, with the cofactor {listed(each, 100) or f'{cofactors:g}'}"
-        )
-    part.settings["input"] = {"cofactor": cofactors, "compensate": request.compensate, "cells": int(used.max())}
-
-    if used.sum() < cells.available.sum():
-        sentences.append(taken)
-        part.left_out.append(f"{taken}, so that none dominates: {used.sum():,} of {cells.available.sum():,} in all.")
-        if len(small := used[used < used.max()]):
-            part.left_out.append(
-                f"Smaller samples were kept whole: {listed(f'{name} ({n:,})' for name, n in small.items())}."
-            )
-    if cells.n_unlabelled:
-        part.left_out.append(f"{counted(cells.n_unlabelled, 'cell')} had a label missing.")
-    if n_affected := int((table["n_left_out"] > 0).sum()):
-        part.left_out.append(f"Replicates with under 10 cells were left out of {counted(n_affected, 'comparison')}.")
-    for status, count in table["status"][table["status"] != "ok"].astype(str).value_counts().items():
-        part.left_out.append(f"No p-value for {counted(count, 'comparison')}: {status}.")
-    if (table["n_cells_used1"] + table["n_cells_used2"] < table["n_cells1"] + table["n_cells2"])[
-        table["status"] == "ok"
-    ].any():
-        part.left_out.append(
-            "Larger replicates were thinned for the tests, which would otherwise find differences in size alone."
-            if request.replicate
-            else "The overlap test used equal numbers of cells from both groups, and at most 1,000."
-        )
-    if sentences:
-        part.methods.append(" ".join(f"{sentence}." for sentence in sentences))
