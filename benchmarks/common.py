@@ -43,6 +43,19 @@ def by_state(adata):
     return [np.ascontiguousarray(adata.obsm["X_pca"][codes == code]) for code in np.unique(codes)]
 
 
+def search_alone(matrices):
+    """Find 30 neighbours within each matrix, as the tools do."""
+    from sc_mixtest._core.runner import threads
+    from sc_mixtest._core.search import Search, find_neighbors
+
+    def search(x):
+        k = min(30, len(x) // 2)
+        runner.run(find_neighbors, len(x), lambda _: None, x, len(x), k, Search())
+
+    with threads(CORES) as runner:
+        runner.each(search, [x for x in matrices if len(x) >= 4])
+
+
 def once(call, *args, **kwargs):
     """Return the seconds that a call takes, and its result."""
     start = time.perf_counter()
@@ -51,9 +64,9 @@ def once(call, *args, **kwargs):
 
 
 def seconds(call, *args, **kwargs):
-    """Return the best of up to five runs, stopping after ten seconds."""
+    """Return the best of up to five runs, stopping after five seconds."""
     times = []
-    while len(times) < 5 and sum(times) < 10:
+    while len(times) < 5 and sum(times) < 5:
         times.append(once(call, *args, **kwargs)[0])
     return min(times)
 

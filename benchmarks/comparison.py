@@ -1,11 +1,9 @@
 """Cross entropy and the tests between groups."""
 
 import numpy as np
-from common import CORES, atlas, once, real, seconds, show, with_memory
+from common import CORES, atlas, once, real, search_alone, seconds, show, with_memory
 
 import sc_mixtest as smt
-from sc_mixtest._core.runner import threads
-from sc_mixtest._core.search import Search, find_neighbors
 
 
 def cross_entropy():
@@ -50,10 +48,6 @@ def tests():
         adata.obs = adata.obs.assign(sample=sample, condition=sample % 2, cross_entropy=values)
         return adata
 
-    def search(adata):
-        with threads(CORES) as runner:
-            find_neighbors(runner, lambda _: None, adata.obsm["X_pca"], adata.n_obs, 30, Search())
-
     for tool in (smt.tl.cross_entropy_test, smt.tl.overlap_test):
         tool(prepared(5000), "condition", replicate_key="sample")
     adata = prepared(1_000_000)
@@ -67,4 +61,4 @@ def tests():
         "Overlap test, 50 against 50, with its search",
         once(smt.tl.overlap_test, adata, "condition", replicate_key="sample")[0],
     )
-    show("That search alone", once(search, adata)[0])
+    show("That search alone", once(search_alone, [adata.obsm["X_pca"]])[0])

@@ -7,7 +7,7 @@ import tempfile
 from functools import partial
 
 import numpy as np
-from common import CORES, atlas, by_state, labelled, once, real, resident_gb, seconds, show, with_memory
+from common import CORES, atlas, by_state, labelled, once, real, resident_gb, search_alone, seconds, show, with_memory
 
 import sc_mixtest as smt
 
@@ -22,6 +22,7 @@ def side_by_side(inputs):
         "Input",
         "Ours, s",
         "With p-values",
+        "Our search alone",
         "Added GB",
         "Search",
         "faiss IVF",
@@ -37,7 +38,16 @@ def side_by_side(inputs):
         times = peers.search_times(by_state(adata))
         theirs = (f"{mark}{elapsed:.3g}" for elapsed, mark in times.values())
         search = smt.get.settings(adata, "mixing")["search_used"]
-        show(name, ours, tested, memory, search, *theirs, min(times.values())[0] / ours)
+        show(
+            name,
+            ours,
+            tested,
+            seconds(search_alone, by_state(adata)),
+            memory,
+            search,
+            *theirs,
+            min(times.values())[0] / ours,
+        )
 
 
 def main():

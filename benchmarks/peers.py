@@ -1,5 +1,7 @@
 """The libraries' within-state search. Tuning is not timed; building an index and querying it are."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import faiss
 import numpy as np
 from common import CORES, once, seconds
@@ -8,7 +10,7 @@ from scipy.spatial import cKDTree
 K = 30
 RECALL = 0.99
 SAMPLE = 1000
-HOPELESS = 2  # A search projected to take this many times the best is not run in full.
+HOPELESS = 2.5  # A search projected to take this many times the best is not run in full.
 
 
 class State:
@@ -71,7 +73,7 @@ def kd_tree(state):
     for eps in (4, 3, 2, 1.5, 1, 0.7, 0.5, 0.3, 0.1, 0):
 
         def query(tree, queries, eps=eps):
-            return tree.query(queries, state.k, eps=eps, workers=CORES)[1]
+            return tree.query(queries, state.k, eps=eps, workers=faiss.omp_get_max_threads())[1]
 
         if state.recall(query(tree, state.x[state.sample])) >= RECALL:
             break
@@ -95,7 +97,7 @@ def descent(states, best):
         elapsed, graphs = once(run, states, extra, **options)
         recalls = [state.recall(graph[state.sample]) for state, graph in zip(states, graphs, strict=True)]
         if np.average(recalls, weights=[len(state.x) for state in states]) >= RECALL:
-            return (seconds(run, states, extra, **options) if elapsed < HOPELESS * best else elapsed), ""
+            return (seconds(run, states, extra, **options) if elapsed < 1.5 * best else elapsed), ""
         if elapsed > HOPELESS * best:
             break
     return elapsed, ">"
@@ -109,13 +111,22 @@ def search_times(matrices):
         timed = [min(((s.projected(*option), option) for option in peer(s)), key=lambda pair: pair[0]) for s in states]
         plans[name] = sum(elapsed for elapsed, _ in timed), [option for _, option in timed]
 
-    def run(options):
-        for state, (build, query) in zip(states, options, strict=True):
-            query(build(), state.x)
+    def search(state, option):
+        build, query = option
+        query(build(), state.x)
 
+    def in_turn(options):
+        list(map(search, states, options))
+
+    def together(options):
+        """Give each state one thread, which suits many small ones better."""
+        with ThreadPoolExecutor(CORES, initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
+            list(pool.map(search, states, options))
+
+    ways = [in_turn, together] if len(states) > 1 else [in_turn]
     best = min(projected for projected, _ in plans.values())
     times = {
-        name: (seconds(run, options), "") if projected < HOPELESS * best else (projected, "~")
+        name: (min(seconds(way, options) for way in ways), "") if projected < HOPELESS * best else (projected, "~")
         for name, (projected, options) in plans.items()
     }
     return times | {"pynndescent": descent(states, best)}

@@ -13,6 +13,7 @@ from importlib import import_module
 BENCHMARKS = {
     "mixing": ["main", "shapes", "scores", "start", "million", "scale", "accuracy", "integrations"],
     "comparison": ["cross_entropy", "cross_entropy_scale", "tests"],
+    "files": ["reading", "command"],
 }
 MODULES = {name: module for module, names in BENCHMARKS.items() for name in names}
 

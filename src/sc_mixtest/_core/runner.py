@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -32,8 +32,18 @@ def _ignore(_: float) -> None:
     pass
 
 
+class _Done(Generic[T]):
+    """A result that needs no waiting for, and so none of a future's locks."""
+
+    def __init__(self, value: T) -> None:
+        self._value = value
+
+    def result(self) -> T:
+        return self._value
+
+
 def _resolve(argument: Any) -> Any:
-    return argument.result() if isinstance(argument, Future) else argument
+    return argument.result() if isinstance(argument, _Done | Future) else argument
 
 
 def is_lazy(x: Any) -> bool:
@@ -60,9 +70,7 @@ class Runner:
 
     def submit(self, function: Callable[..., T], *args: Any) -> Handle[T]:
         """Start a task. Arguments that are handles reach the function as their values."""
-        done: Future[T] = Future()
-        done.set_result(function(*map(_resolve, args)))
-        return done
+        return _Done(function(*map(_resolve, args)))
 
     def spread(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Handle[T]]:
         """Start tasks that share a large input, on as many workers as there are."""
@@ -85,7 +93,7 @@ class Runner:
 
     def take(self, x: Any, rows: Ints) -> Handle[Floats]:
         """Gather some rows of a loaded matrix."""
-        return self.wait(self.submit(take_rows, x, rows))
+        return _Done(take_rows(x, rows))
 
     def part_size(self, n_cells: int) -> int:
         """Return the cells a task should take: enough to be worth a task, and few enough to interrupt."""

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.search import Effort, Search, find_neighbors
 from sc_mixtest._core.search.metrics import neighbor_distances, prepare
 from sc_mixtest._core.search.ties import squared_distance
+from sc_mixtest._core.search.tree import build_tree
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import Advance, share
 
@@ -55,33 +55,36 @@ def point_cross_entropy(
     n_cells = len(x)
     y = y.astype(np.float64)
     z = runner.submit(student_sum, y) if isinstance(model, Tsne) else None
+    nearby = runner.submit(lambda: build_tree(x).cells)
     graph, effort = find_neighbors(runner, share(advance, 0.7), x, n_cells, model.k, search)
     neighbors, prepared = graph.result(), prepare(x, search.metric)
     weights = np.empty(neighbors.shape, np.float32)
 
-    def weigh(start: int, stop: int) -> int:
-        distances = neighbor_distances(prepared, np.arange(start, stop), neighbors[start:stop], search.metric)
-        weights[start:stop] = (
+    # Near cells share neighbours, so visiting them in turn keeps those in cache.
+    order = nearby.result()
+
+    def weigh(cells: Ints) -> int:
+        distances = neighbor_distances(prepared, cells, neighbors[cells], search.metric)
+        weights[cells] = (
             tsne_weights(distances, model.perplexity) if isinstance(model, Tsne) else umap_weights(distances)
         )
-        return stop - start
+        return len(cells)
 
-    edges = [*range(0, n_cells, max(_EDGES_PER_TASK // model.k, 1)), n_cells]
-    for part in runner.spread(weigh, pairwise(edges)):
+    for part in [runner.submit(weigh, cells) for cells in np.array_split(order, -(-neighbors.size // _EDGES_PER_TASK))]:
         advance(0.15 * part.result())
     log_scale = math.log(z.result() / n_cells) if z else 0.0
 
-    def add_up(start: int, stop: int) -> Floats:
+    def add_up(cells: Ints) -> Floats:
         sums = np.zeros((2, n_cells))
         if isinstance(model, Tsne):
             by_rows = model.normalize == "rows"
-            _tsne_sums(neighbors, weights, y, log_scale, by_rows, start, stop, np.empty(model.k), sums)
+            _tsne_sums(neighbors, weights, y, log_scale, by_rows, cells, np.empty(model.k), sums)
         else:
-            _umap_sums(neighbors, weights, y, model.a, model.b, start, stop, np.empty(model.k), sums)
+            _umap_sums(neighbors, weights, y, model.a, model.b, cells, np.empty(model.k), sums)
         return sums
 
     values = np.zeros((2, n_cells))
-    parts = runner.spread(add_up, pairwise(n_cells * at // _SUMS for at in range(_SUMS + 1)))
+    parts = [runner.submit(add_up, cells) for cells in np.array_split(order, _SUMS)]
     while parts:
         values += parts.pop(0).result()
         advance(0.15 * n_cells / _SUMS)
@@ -116,12 +119,11 @@ def _tsne_sums(
     y: Floats,
     log_scale: float,
     by_rows: bool,
-    start: int,
-    stop: int,
+    cells: Ints,
     back: Floats,
     sums: Floats,
 ) -> None:
-    for cell in range(start, stop):
+    for cell in cells:
         _returned_weights(neighbors, weights, cell, back)
         total = 2.0
         if by_rows:
@@ -141,9 +143,9 @@ def _tsne_sums(
 
 @kernel
 def _umap_sums(
-    neighbors: Ints, weights: Floats, y: Floats, a: float, b: float, start: int, stop: int, back: Floats, sums: Floats
+    neighbors: Ints, weights: Floats, y: Floats, a: float, b: float, cells: Ints, back: Floats, sums: Floats
 ) -> None:
-    for cell in range(start, stop):
+    for cell in cells:
         _returned_weights(neighbors, weights, cell, back)
         for slot in range(len(back)):
             p = 1 - (1.0 - weights[cell, slot]) * (1 - max(back[slot], 0.0))

@@ -11,7 +11,7 @@ from sc_mixtest._core.types import Floats, Ints
 
 TARGET_RECALL = 0.99
 ALWAYS_EXACT_CELLS = 50_000
-_RECALL_SAMPLE = 512
+_FEWEST_SAMPLED, _MOST_SAMPLED, _CELLS_PER_SAMPLED = 512, 1024, 500
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,10 @@ class Index(ABC):
     def neighbors(self, positions: Ints) -> Ints:
         """Return the rows of ``x`` that are nearest to the cells at some ascending positions, nearest first."""
 
-    def sample(self, size: int = _RECALL_SAMPLE) -> Ints:
-        """Return seeded, ascending positions."""
+    def sample(self, size: int | None = None) -> Ints:
+        """Return seeded, ascending positions. By default a large search takes more, since precision saves it work."""
         n_cells = len(self.x)
+        size = size or min(max(n_cells // _CELLS_PER_SAMPLED, _FEWEST_SAMPLED), _MOST_SAMPLED)
         return np.sort(np.random.default_rng(self.search.seed).choice(n_cells, min(size, n_cells), replace=False))
 
     def measure_recall(self, positions: Ints, found: Ints, truth: Ints) -> bool:

@@ -1,5 +1,6 @@
 """A k-d tree on the principal axes, with tiles of cells as its leaves."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from sc_mixtest._core.jit import kernel, random_below
 from sc_mixtest._core.search.simd import LANES, POSITION, make_key
 from sc_mixtest._core.types import Floats, Ints
 
-_BOX_DIMS = 14  # Later axes are hardly ever split, so bounding them costs more than it prunes.
+_SPLIT_DIMS = 14
 _ROTATE_FROM_CELLS = 2048
 _ROTATE_UP_TO_DIMS = 256
 _AXIS_SAMPLE = 1024
@@ -31,7 +32,7 @@ class Tree(NamedTuple):
 
 def aligned_empty(shape: tuple[int, ...], dtype: type[np.generic]) -> Any:
     """Allocate on a cache line: a vector that straddles two loads at half the speed."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -42,15 +43,13 @@ def build_tree(x: Floats) -> Tree:
     rows = _project(x)
     n_cells, n_dims = rows.shape
     n_tiles = -(-n_cells // LANES)
-    tree = Tree(
-        np.arange(n_cells, dtype=np.int32),
-        aligned_empty((n_tiles, n_dims, LANES), np.float32),
-        np.empty((2 * n_tiles - 1, 2, min(n_dims, _BOX_DIMS)), np.float32),
-        np.empty((2 * n_tiles - 1, 3), np.int64),
-    )
-    tree.tiles[-1] = np.inf
-    tree.spans[0, :2] = 0, n_tiles
-    _split(rows, tree.cells, tree.spans, np.empty(n_cells, np.int64), np.empty((2, tree.boxes.shape[2])))
+    cells, spans = np.arange(n_cells, dtype=np.int32), np.zeros((2 * n_tiles - 1, 3), np.int64)
+    spans[0, 1] = n_tiles
+    _split(rows, cells, spans, np.empty(n_cells, np.int64), np.empty((2, min(n_dims, _SPLIT_DIMS))))
+    tiles = aligned_empty((n_tiles, n_dims, LANES), np.float32)
+    tiles[-1] = np.inf
+    # Bounding an axis that is never split would cost more than it prunes.
+    tree = Tree(cells, tiles, np.empty((len(spans), 2, spans[:, 2].max() + 1), np.float32), spans)
     _fill(rows, *tree)
     return tree
 

@@ -6,7 +6,7 @@ from sc_mixtest._core.search.tree import build_tree
 from sc_mixtest._core.search.walk import n_candidates, walk
 from sc_mixtest._core.types import Floats, Ints
 
-_REACHES = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.8)
+_REACHES = (0.15, 0.2, 0.25, 0.28, 0.3, 0.32, 0.35, 0.4, 0.45, 0.5, 0.6, 0.8)
 _COST_SAMPLE = 64
 _CHEAP = 20_000  # Tiles a cell, times the dimensions and the overhead below: about 500 tiles in 30 dimensions.
 _SCAN_OVERHEAD_DIMS = 10

@@ -1,0 +1,88 @@
+"""Reading 24 simulated files of 100,000 events × 30 channels, and the command on them."""
+
+import io
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+import flowio
+import numpy as np
+import pandas as pd
+from common import atlas, once, seconds, show, with_memory
+
+import sc_mixtest as smt
+
+N_FILES, N_EVENTS = 24, 100_000
+CHANNELS = [f"CD{number}" for number in range(1, 31)]
+
+
+@contextmanager
+def study(kind):
+    """Yield a sheet, and the files that it lists."""
+    x = 5 * np.sinh(atlas(N_FILES * N_EVENTS).obsm["X_pca"] / 4)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number}.{kind}") for number in range(N_FILES)]
+        for path, events in zip(paths, np.split(x, N_FILES), strict=True):
+            if kind == "csv":
+                np.savetxt(path, events, "%.6g", ",", header=",".join(CHANNELS), comments="")
+            else:
+                with path.open("wb") as file:
+                    flowio.create_fcs(file, events.ravel().tolist(), CHANNELS)
+        del x, events
+        sheet = Path(folder, "sheet.csv")
+        pd.DataFrame({"file": paths, "condition": np.arange(N_FILES) % 2}).to_csv(sheet, index=False)
+        yield sheet, paths
+
+
+def reading():
+    show("Format", "Bare library, s", "Ours, 5,000 a sample", "Ratio", "Ours, every event", "Ratio")
+    for kind, read in {"csv": pd.read_csv, "fcs": lambda path: flowio.FlowData(path).as_array()}.items():
+        with study(kind) as (sheet, paths):
+            bare = seconds(lambda read=read, paths=paths: [read(path) for path in paths])
+            some, every = (seconds(smt.io.read_samples, sheet, cofactor=5, n_cells=n) for n in (5000, None))
+            show(kind, bare, some, some / bare, every, every / bare)
+
+
+def command():
+    """Run the command in this process, with a clock on the two stages that are not ours to speed up."""
+    from sc_mixtest.cli import main
+
+    def clocked(module, name):
+        function = getattr(module, name)
+
+        def call(*args, **kwargs):
+            stages[name], result = once(function, *args, **kwargs)
+            return result
+
+        setattr(module, name, call)
+
+    def run(sheet, *options):
+        design = ["--group", "condition", "--replicate", "sample", "--cofactor", "5", "--overwrite"]
+        with redirect_stdout(io.StringIO()):
+            if main(["compare", str(sheet), *design, *options, "--out", str(sheet.parent / "out")]):
+                raise RuntimeError("The command failed.")
+
+    stages = {}
+    clocked(smt.io, "read_samples")
+    clocked(smt.tl, "embed")
+    show("--help", seconds(subprocess.check_output, [sys.executable, "-m", "sc_mixtest", "--help"]))
+    with study("fcs") as (sheet, _):
+        run(sheet, "--cells", "100", "--map", "umap")
+        show("Options", "Reading, s", "Map, s", "The rest, s", "Rest / map", "Added GB")
+        for options in ([], ["--map", "umap"], ["--cells", "1000"]):
+            elapsed, memory = with_memory(run, sheet, *options)
+            rest = elapsed - sum(stages.values())
+            show(
+                " ".join(options) or "Defaults",
+                stages["read_samples"],
+                stages["embed"],
+                rest,
+                rest / stages["embed"],
+                memory,
+            )
+        for n_files in (6, 24):
+            part = smt.io.read_sheet(sheet).head(n_files)
+            _, memory = with_memory(smt.io.read_samples, part, cofactor=5, n_cells=24_000 // n_files)
+            show(f"Reading 24,000 cells from {n_files} files", "", "", "", "", memory)
