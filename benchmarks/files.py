@@ -7,6 +7,7 @@ import tempfile
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
+import anndata as ad
 import flowio
 import numpy as np
 import pandas as pd
@@ -37,12 +38,23 @@ def study(kind):
 
 
 def reading():
-    show("Format", "Bare library, s", "Ours, 5,000 a sample", "Ratio", "Ours, every event", "Ratio")
+    def to_anndata(read, paths):
+        return ad.AnnData(np.arcsinh(np.concatenate([read(path) for path in paths], dtype=np.float32) / 5))
+
+    show(
+        "Format",
+        "Bare library, s",
+        "Ours, 5,000 a sample",
+        "Ratio",
+        "Ours, every event",
+        "Ratio",
+        "Bare, to an AnnData",
+    )
     for kind, read in {"csv": pd.read_csv, "fcs": lambda path: flowio.FlowData(path).as_array()}.items():
         with study(kind) as (sheet, paths):
             bare = seconds(lambda read=read, paths=paths: [read(path) for path in paths])
             some, every = (seconds(smt.io.read_samples, sheet, cofactor=5, n_cells=n) for n in (5000, None))
-            show(kind, bare, some, some / bare, every, every / bare)
+            show(kind, bare, some, some / bare, every, every / bare, seconds(to_anndata, read, paths))
 
 
 def command():
