@@ -29,7 +29,7 @@ def _with_flat_map(adata):
 
 
 def cross_entropy_scale():
-    smt.tl.cross_entropy(_with_flat_map(atlas(5000)), "map", search="approximate")
+    smt.tl.cross_entropy(_with_flat_map(atlas(6000)), "map", search="approximate")
     show("Input", "Cells", "Seconds", "µs a cell", "Added GB", "Search")
     inputs = [("cytof_krieg_2batches", real, ("cytof_krieg_2batches", n)) for n in (30_000, None)]
     inputs += [("atlas", atlas, (n,)) for n in (30_000, 100_000, 300_000, 1_000_000)]

@@ -121,7 +121,7 @@ def start():
 
 def scale():
     """Time and weigh default calls on large atlases."""
-    mix(atlas(5000), search="approximate")
+    mix(atlas(30_000), search="approximate")
     show("Cells", "Batches", "Seconds", "Added GB", "Peak GB", "Lowest recall")
     for n_cells, n_batches in ((1_000_000, 500), (1_000_000, 10), (10_000_000, 10)):
         adata = atlas(n_cells, n_batches=n_batches)
@@ -159,7 +159,7 @@ def integrations():
     for number in range(1, 5):
         adata.obsm[f"X_{number}"] = adata.obsm["X_pca"] + 0.1 * number * shifts
     names = list(adata.obsm)
-    smt.tl.compare_integrations(atlas(5000), ["X_pca"], search="approximate")
+    smt.tl.compare_integrations(atlas(30_000), ["X_pca"], search="approximate")
     show("Five embeddings of 1,000,000 cells", "Seconds", "GB added to the calling process")
     show("In memory", *with_memory(smt.tl.compare_integrations, adata, names))
     with tempfile.TemporaryDirectory() as folder:

@@ -36,16 +36,22 @@ def test_stored_recall_is_true_of_all_cells(shape):
 
 def test_it_ends_exact_if_no_shorter_reach_is_enough(monkeypatch):
     monkeypatch.setattr(tree_index, "_REACHES", (0.01,))
-    x = sheet(5000, 30)
+    x = sheet(6000, 30)
     found, effort = search(x, 30, method="approximate")
     assert effort == ("exact", 1)
     np.testing.assert_array_equal(found, search(x, 30)[0])
+
+
+def test_small_states_are_never_approximated():
+    assert search(sheet(5000, 30), 30, method="approximate")[1] == ("exact", 1)
 
 
 def test_auto_is_exact_while_that_is_cheap():
     rng, focal = np.random.default_rng(0), np.arange(5)
     assert search(rng.normal(size=(60_000, 3)), 30, method="auto", focal=focal)[1].method == "exact"
     assert search(rng.normal(size=(40_000, 30)), 30, method="auto", focal=focal)[1].method == "exact"
+    clusters = rng.normal(size=(45_000, 100)) + 3 * rng.normal(size=(300, 100))[rng.integers(300, size=45_000)]
+    assert search(clusters, 30, method="auto", focal=focal)[1].method == "approximate"
     assert search(rng.normal(size=(60_000, 30)), 30, method="auto", focal=focal)[1].method == "approximate"
 
 
@@ -67,8 +73,8 @@ def test_mixing_hardly_moves(shares, shift):
 
 
 def test_duplicates_still_mix():
-    x = np.repeat(sheet(50, 10), 100, axis=0)
-    adata = make_adata(x, batch=np.arange(5000) % 100 < 50, cell_type="a")
+    x = np.repeat(sheet(60, 10), 100, axis=0)
+    adata = make_adata(x, batch=np.arange(6000) % 100 < 50, cell_type="a")
     smt.tl.within_state_mixing(adata, search="approximate")
     assert smt.get.mixing(adata)["mixing"][0] > 0.98
 
@@ -78,14 +84,14 @@ def test_the_comparison_tools_use_it_too():
     adata.obsm["X_map"] = adata.obsm["X_pca"][:, :2]
     smt.tl.cross_entropy(adata, "map", search="exact", key_added="exact")
     smt.tl.cross_entropy(adata, "map", search="approximate")
-    smt.tl.overlap_test(adata, "group", replicate_key=None, search="approximate")
+    smt.tl.overlap_test(adata, "group", replicate_key=None, search="approximate", max_cells=4000, n_permutations=99)
     for key in ("cross_entropy", "overlap_test"):
         assert 0.99 <= smt.get.settings(adata, key)["recall"] < 1
     assert (adata.obs["cross_entropy"] - adata.obs["exact"]).abs().mean() < 0.005
 
 
 def test_other_metrics_go_to_pynndescent():
-    x = sheet(3000, 20)
+    x = sheet(5500, 20)
     found, effort = search(x, 15, "manhattan", "approximate")
     assert effort.method == "approximate"
     assert true_recall(found, search(x, 15, "manhattan")[0]) >= 0.99

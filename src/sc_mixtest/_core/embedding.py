@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from sc_mixtest._core.runner import one_library_call
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import bar_style, progress
 
@@ -60,6 +61,6 @@ def umap_map(
         n_jobs=1,
         tqdm_kwds=bar_style("UMAP"),
     )
-    with warnings.catch_warnings():
+    with one_library_call, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "precomputed_knn")  # It says only that new cells cannot be added.
         return np.array(model.fit_transform(x)), a, b

@@ -178,3 +178,6 @@ class _SerialBlas:
 
 
 serial_blas = _SerialBlas()
+
+one_library_call = threading.Lock()
+"""Held around other libraries' parallel numba kernels, which can abort Python if two threads run them at once."""

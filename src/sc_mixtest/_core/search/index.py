@@ -10,7 +10,8 @@ from sc_mixtest._core.search.metrics import neighbor_distances, prepare
 from sc_mixtest._core.types import Floats, Ints
 
 TARGET_RECALL = 0.99
-ALWAYS_EXACT_CELLS = 50_000
+SMALL_SEARCH = 5000  # Up to here, a few missed neighbours would move a score, and save no time.
+MODEST_SEARCH = 50_000
 _FEWEST_SAMPLED, _MOST_SAMPLED, _CELLS_PER_SAMPLED = 512, 1024, 500
 
 

@@ -4,14 +4,14 @@ Libraries break ties by row order. So they see each distinct point once, in a ra
 its neighbours from the cells at its nearest points.
 """
 
-import threading
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sc_mixtest._core.jit import kernel
-from sc_mixtest._core.search.index import ALWAYS_EXACT_CELLS, Index, Search
+from sc_mixtest._core.runner import one_library_call
+from sc_mixtest._core.search.index import MODEST_SEARCH, SMALL_SEARCH, Index, Search
 from sc_mixtest._core.search.metrics import TREE_METRICS, all_distances
 from sc_mixtest._core.search.ties import draw_neighbors
 from sc_mixtest._core.search.tree_index import TreeIndex
@@ -19,8 +19,6 @@ from sc_mixtest._core.types import Floats, Ints
 
 _EXACT_CHUNK = 256
 _WIDENINGS = (1, 2, 4)
-# Parallel numba kernels abort Python if two threads run them at once, and a GPU gains nothing from sharing.
-_one_library_call = threading.Lock()
 
 
 class LibraryIndex(Index):
@@ -42,7 +40,7 @@ class LibraryIndex(Index):
             self.graph = np.sort(distances), np.argsort(distances)
         elif not isinstance(search.method, str):
             self._use_transformer(x)
-        elif search.method == "approximate" or (search.method == "auto" and len(points) > ALWAYS_EXACT_CELLS):
+        elif search.method != "exact" and len(points) > (MODEST_SEARCH if search.method == "auto" else SMALL_SEARCH):
             self._use_descent()
 
     @cached_property
@@ -84,7 +82,7 @@ class LibraryIndex(Index):
         truth = self.neighbors(sample)
         for widening in _WIDENINGS:
             count = min(max(self.k + 8, 24) * widening, len(self.points) - 1)
-            with _one_library_call:  # One thread, because its graph depends on their number.
+            with one_library_call:  # One thread, because its graph depends on their number.
                 near, distances = NNDescent(
                     self.points, self.search.metric, n_neighbors=count, random_state=self.search.seed % 2**32, n_jobs=1
                 ).neighbor_graph
@@ -105,7 +103,7 @@ class LibraryIndex(Index):
         else:
             truth = self.neighbors(sample)
         transformer = clone(self.search.method).set_params(n_neighbors=self.k + 1)
-        with _one_library_call:
+        with one_library_call:
             self.graph = _sorted_rows(transformer.fit_transform(self.points), self.k)
         self.method = "transformer"
         self.measure_recall(sample, self.neighbors(sample), truth)

@@ -9,7 +9,7 @@ from sc_mixtest._core.jit import kernel, random_below
 from sc_mixtest._core.search.simd import LANES, POSITION, make_key
 from sc_mixtest._core.types import Floats, Ints
 
-_SPLIT_DIMS = 14
+_SPLIT_DIMS = 64
 _ROTATE_FROM_CELLS = 2048
 _ROTATE_UP_TO_DIMS = 256
 _AXIS_SAMPLE = 1024

@@ -1,15 +1,16 @@
 """Our own search: exact, or with the shortest reach that still meets the target recall."""
 
-from sc_mixtest._core.search.index import ALWAYS_EXACT_CELLS, Index, Search
+from sc_mixtest._core.search.index import MODEST_SEARCH, SMALL_SEARCH, Index, Search
 from sc_mixtest._core.search.settle import settle
 from sc_mixtest._core.search.tree import build_tree
 from sc_mixtest._core.search.walk import n_candidates, walk
 from sc_mixtest._core.types import Floats, Ints
 
-_REACHES = (0.15, 0.2, 0.25, 0.28, 0.3, 0.32, 0.35, 0.4, 0.45, 0.5, 0.6, 0.8)
+_REACHES = (0.1, 0.15, 0.2, 0.25, 0.28, 0.3, 0.32, 0.35, 0.4, 0.45, 0.5, 0.6, 0.8)
 _COST_SAMPLE = 64
 _CHEAP = 20_000  # Tiles a cell, times the dimensions and the overhead below: about 500 tiles in 30 dimensions.
 _SCAN_OVERHEAD_DIMS = 10
+_SHORT_REACH, _WORTHWHILE_SAVING = 0.2, 6  # A modest search gives up exactness only for a large saving.
 
 
 class TreeIndex(Index):
@@ -20,7 +21,11 @@ class TreeIndex(Index):
         self.tree = build_tree(self.x)
         self.cells = self.tree.cells
         self.reach = 1.0
-        if search.method == "approximate" or (search.method == "auto" and not self._exact_is_cheap()):
+        if (
+            search.method != "exact"
+            and len(x) > SMALL_SEARCH
+            and not (search.method == "auto" and self._exact_is_cheap())
+        ):
             self._shorten_reach()
 
     def neighbors(self, positions: Ints) -> Ints:
@@ -33,10 +38,15 @@ class TreeIndex(Index):
 
     def _exact_is_cheap(self) -> bool:
         """Judge by counted work, not by the clock, so that every machine makes the same choice."""
-        if len(self.x) <= ALWAYS_EXACT_CELLS:
+        sample = self.sample(_COST_SAMPLE)
+
+        def scans(reach: float) -> float:
+            return walk(self.tree, sample, n_candidates(self.k), reach, alone=True)[1] / len(sample)
+
+        exact = scans(1.0)
+        if exact * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS) <= _CHEAP:
             return True
-        _, n_scans = walk(self.tree, self.sample(_COST_SAMPLE), n_candidates(self.k), alone=True)
-        return bool(n_scans / _COST_SAMPLE * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS) <= _CHEAP)
+        return len(self.x) <= MODEST_SEARCH and exact <= _WORTHWHILE_SAVING * scans(_SHORT_REACH)
 
     def _shorten_reach(self) -> None:
         sample = self.sample()
