@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import anndata as ad
@@ -18,6 +19,7 @@ from scipy import sparse
 import sc_mixtest as smt
 from sc_mixtest.cli import _output, main
 from sc_mixtest.cli._messages import reword
+from sc_mixtest.cli._signals import stoppable
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
 
@@ -334,6 +336,20 @@ def test_a_stopped_run_leaves_nothing():
         process.send_signal(signal.SIGTERM)
         _, errors = process.communicate(timeout=120)
     assert (process.returncode, "Traceback" in errors, snapshot()) == (130, False, {})
+
+
+def test_a_stop_that_python_drops_is_repeated():
+    class Finaliser:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def work():
+        Finaliser()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt), stoppable():
+        work()
 
 
 def test_help_imports_nothing_heavy():

@@ -130,12 +130,11 @@ def open_matrix(adata: AnnData, representation: Representation) -> Any:
         x = x.to_numpy(np.float64, na_value=np.nan) if numeric else x.to_numpy(object)
     elif hasattr(x, "columns"):  # A table that read_lazy left on disk.
         x = np.stack([x[name].data for name in x.columns], axis=1)
-    elif hasattr(x, "to_memory"):
-        x = x.to_memory()
-    if hasattr(x, "tocsr"):
-        x = x.tocsr()
-    elif not is_lazy(x):
-        x = np.asarray(x)
+    try:
+        x = x.to_memory() if hasattr(x, "to_memory") else x
+        x = x.tocsr() if hasattr(x, "tocsr") else x if is_lazy(x) else np.asarray(x)
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"use_rep={key!r} cannot be read from its file, which may be damaged: {error}") from error
 
     if x.ndim != 2 or x.shape[1] == 0 or x.dtype.kind not in "biuf":
         raise ValueError(f"use_rep={key!r} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}.")

@@ -1,6 +1,5 @@
 """The ``sc-mixtest`` command. Heavy imports wait until a command runs, so that ``--help`` is instant."""
 
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 
 from sc_mixtest import __version__
 from sc_mixtest.cli._messages import one_line
+from sc_mixtest.cli._signals import stoppable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -138,9 +138,9 @@ def demo(out: Path, overwrite: bool, seed: int, threads: int | None) -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command, and turn a user's mistake into one line."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop cleans up as Ctrl-C does.
     try:
-        command.main(args, prog_name="sc-mixtest", standalone_mode=False)
+        with stoppable():
+            command.main(args, prog_name="sc-mixtest", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.Abort:
@@ -149,6 +149,4 @@ def main(args: Sequence[str] | None = None) -> int:
     except (click.ClickException, ValueError, KeyError, OSError, MemoryError) as error:
         click.echo(f"Error: {one_line(error)}", file=sys.stderr)
         return getattr(error, "exit_code", 1)
-    finally:
-        signal.signal(signal.SIGTERM, before)
     return 0

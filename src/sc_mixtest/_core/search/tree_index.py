@@ -8,9 +8,10 @@ from sc_mixtest._core.types import Floats, Ints
 
 _REACHES = (0.1, 0.15, 0.2, 0.25, 0.28, 0.3, 0.32, 0.35, 0.4, 0.45, 0.5, 0.6, 0.8)
 _COST_SAMPLE = 64
-_CHEAP = 20_000  # Tiles a cell, times the dimensions and the overhead below: about 500 tiles in 30 dimensions.
+# The cost of a cell is its tiles times the dimensions and an overhead. These are 250 and 500 tiles in 30 dimensions.
+_CHEAP, _AFFORDABLE = 10_000, 20_000
 _SCAN_OVERHEAD_DIMS = 10
-_SHORT_REACH, _WORTHWHILE_SAVING = 0.2, 6  # A modest search gives up exactness only for a large saving.
+_SHORT_REACH, _WORTHWHILE_SAVING = 0.2, 7  # An affordable search gives up exactness only for a large saving.
 
 
 class TreeIndex(Index):
@@ -44,9 +45,9 @@ class TreeIndex(Index):
             return walk(self.tree, sample, n_candidates(self.k), reach, alone=True)[1] / len(sample)
 
         exact = scans(1.0)
-        if exact * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS) <= _CHEAP:
-            return True
-        return len(self.x) <= MODEST_SEARCH and exact <= _WORTHWHILE_SAVING * scans(_SHORT_REACH)
+        cost = exact * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS)
+        is_affordable = cost <= _AFFORDABLE or len(self.x) <= MODEST_SEARCH
+        return bool(cost <= _CHEAP or (is_affordable and exact <= _WORTHWHILE_SAVING * scans(_SHORT_REACH)))
 
     def _shorten_reach(self) -> None:
         sample = self.sample()
