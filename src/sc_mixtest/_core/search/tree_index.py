@@ -1,6 +1,6 @@
 """Our own search: exact, or with the shortest reach that still meets the target recall."""
 
-from sc_mixtest._core.search.index import MODEST_SEARCH, SMALL_SEARCH, Index, Search
+from sc_mixtest._core.search.index import MODEST_SEARCH, SMALL_SEARCH, TARGET_RECALL, Index, Search
 from sc_mixtest._core.search.settle import settle
 from sc_mixtest._core.search.tree import build_tree
 from sc_mixtest._core.search.walk import n_candidates, walk
@@ -11,7 +11,7 @@ _COST_SAMPLE = 64
 # The cost of a cell is its tiles times the dimensions and an overhead. These are 250 and 500 tiles in 30 dimensions.
 _CHEAP, _AFFORDABLE = 10_000, 20_000
 _SCAN_OVERHEAD_DIMS = 10
-_SHORT_REACH, _WORTHWHILE_SAVING = 0.2, 7  # An affordable search gives up exactness only for a large saving.
+_WORTHWHILE_SAVING = 7  # An affordable search gives up exactness only for a large saving.
 
 
 class TreeIndex(Index):
@@ -39,15 +39,18 @@ class TreeIndex(Index):
 
     def _exact_is_cheap(self) -> bool:
         """Judge by counted work, not by the clock, so that every machine makes the same choice."""
-        sample = self.sample(_COST_SAMPLE)
-
-        def scans(reach: float) -> float:
-            return walk(self.tree, sample, n_candidates(self.k), reach, alone=True)[1] / len(sample)
-
-        exact = scans(1.0)
-        cost = exact * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS)
-        is_affordable = cost <= _AFFORDABLE or len(self.x) <= MODEST_SEARCH
-        return bool(cost <= _CHEAP or (is_affordable and exact <= _WORTHWHILE_SAVING * scans(_SHORT_REACH)))
+        sample, width = self.sample(_COST_SAMPLE), n_candidates(self.k)
+        truth, exact_scans = walk(self.tree, sample, width, alone=True)
+        cost = exact_scans / len(sample) * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS)
+        if cost <= _CHEAP or (cost > _AFFORDABLE and len(self.x) > MODEST_SEARCH):
+            return bool(cost <= _CHEAP)
+        for reach in _REACHES:
+            keys, scans = walk(self.tree, sample, width, reach, alone=True)
+            if _WORTHWHILE_SAVING * scans >= exact_scans:
+                break
+            if (keys <= truth[:, -1:]).mean() >= TARGET_RECALL:
+                return False
+        return True
 
     def _shorten_reach(self) -> None:
         sample = self.sample()
