@@ -48,7 +48,7 @@ class Result:
         """Say whether the values, or the map ``basis`` under them, were replaced. That cannot be told of a subset."""
         cells = self.entry["cells"]
         values = _names(cells["values"])
-        if cells["n_obs"] != adata.n_obs or _names(cells["labels"]) or not set(values) <= set(adata.obs.columns):
+        if cells["n_obs"] != adata.n_obs or not set(values) <= set(adata.obs.columns):
             return False
         return bool(_fingerprint(adata, [], values, {}, basis) != cells["map_fingerprint" if basis else "fingerprint"])
 

@@ -78,7 +78,7 @@ def say(message: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     """Return "1 cell" or "2,000 cells"."""
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def quoted(label: object) -> str:

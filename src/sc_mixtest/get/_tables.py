@@ -51,7 +51,7 @@ def distances(adata: AnnData, key: str = "cross_entropy_test", *, state: object 
     A test by state needs the ``state``.
     """
     table = rows_of_state(comparisons(adata, key), state)
-    names = pd.Index(table["group1"].cat.categories.union(table["group2"].cat.categories, sort=False), name="group")
+    names = pd.Index(table["group1"].cat.categories, name="group")
     first, second = (names.get_indexer(pd.Index(table[side].astype(str))) for side in ("group1", "group2"))
     square = np.where(np.eye(len(names), dtype=bool), 0.0, np.nan)
     square[first, second] = square[second, first] = table["linf"] if "linf" in table else 1 - table["overlap"]

@@ -53,7 +53,7 @@ def find_neighbors(
     for part, (start, stop) in zip(parts, spans, strict=True):
         runner.wait(part)
         advance((stop - start) * n_cells / n_queries)
-    return runner.wait(runner.submit(_assemble, index, focal, *parts)), effort.result()
+    return runner.wait(runner.submit(_assemble, index, focal, positions, *parts)), effort.result()
 
 
 def _build_index(x: Floats, k: int, search: Search) -> Index:
@@ -73,9 +73,9 @@ def _search_part(index: Index, positions: Ints | None, start: int, stop: int) ->
     return index.neighbors(np.arange(start, stop) if positions is None else positions[start:stop])
 
 
-def _assemble(index: Index, focal: Ints | None, *parts: Ints) -> Ints:
+def _assemble(index: Index, focal: Ints | None, positions: Ints | None, *parts: Ints) -> Ints:
     """Put the parts' rows in the order of ``x``, or of the ascending ``focal`` rows."""
-    rows = index.cells if focal is None else np.searchsorted(focal, index.cells[_positions(index, focal)])
+    rows = index.cells if focal is None else np.searchsorted(focal, index.cells[positions])
     neighbors = np.empty((len(rows), index.k), np.int32)
     start = 0
     for part in parts:

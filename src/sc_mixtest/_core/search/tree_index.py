@@ -42,8 +42,10 @@ class TreeIndex(Index):
         sample, width = self.sample(_COST_SAMPLE), n_candidates(self.k)
         truth, exact_scans = walk(self.tree, sample, width, alone=True)
         cost = exact_scans / len(sample) * (self.x.shape[1] + _SCAN_OVERHEAD_DIMS)
-        if cost <= _CHEAP or (cost > _AFFORDABLE and len(self.x) > MODEST_SEARCH):
-            return bool(cost <= _CHEAP)
+        if cost <= _CHEAP:
+            return True
+        if cost > _AFFORDABLE and len(self.x) > MODEST_SEARCH:
+            return False
         for reach in _REACHES:
             keys, scans = walk(self.tree, sample, width, reach, alone=True)
             if _WORTHWHILE_SAVING * scans >= exact_scans:
