@@ -1,6 +1,7 @@
 """Lay out a neighbour graph with openTSNE or umap-learn."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,13 +9,21 @@ from sc_mixtest._core.runner import one_library_call
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import bar_style, progress
 
-_TSNE_STEPS = 750  # openTSNE's default: 250 with exaggeration, and 500 without.
+_EXAGGERATED_STEPS, _TSNE_STEPS = 250, 500  # openTSNE's defaults.
 _STEPS_PER_REPORT = 10
 
 
-def tsne_map(
-    x: Floats, neighbors: Ints, distances: Floats, perplexity: float, n_components: int, n_threads: int, seed: int
-) -> Floats:
+@dataclass(frozen=True)
+class Layout:
+    """What both libraries are told. Without ``n_iterations``, each uses its own default."""
+
+    n_components: int
+    n_iterations: int | None
+    n_threads: int
+    seed: int
+
+
+def tsne_map(x: Floats, neighbors: Ints, distances: Floats, perplexity: float, layout: Layout) -> Floats:
     """Return a t-SNE map."""
     from openTSNE import TSNE
     from openTSNE.affinity import PerplexityBasedNN
@@ -22,23 +31,26 @@ def tsne_map(
 
     # Affinities do not depend on the scale, but openTSNE's search for bandwidths does.
     graph = PrecomputedNeighbors(neighbors.astype(np.int64), distances / (distances.mean() or 1))
-    affinities = PerplexityBasedNN(knn_index=graph, perplexity=perplexity, n_jobs=n_threads)
-    has_axes = x.shape[1] >= n_components and np.ptp(x, axis=0).any()
-    with progress("t-SNE", _TSNE_STEPS) as advance:
+    affinities = PerplexityBasedNN(knn_index=graph, perplexity=perplexity, n_jobs=layout.n_threads)
+    has_axes = x.shape[1] >= layout.n_components and np.ptp(x, axis=0).any()
+    n_steps = layout.n_iterations or _TSNE_STEPS
+    with progress("t-SNE", _EXAGGERATED_STEPS + n_steps) as advance:
         tsne = TSNE(
-            n_components,
+            layout.n_components,
+            early_exaggeration_iter=_EXAGGERATED_STEPS,
+            n_iter=n_steps,
             initialization="pca" if has_axes else "random",
-            negative_gradient_method="auto" if n_components == 2 else "bh",
+            negative_gradient_method="auto" if layout.n_components == 2 else "bh",
             callbacks=lambda *_: advance(_STEPS_PER_REPORT),
             callbacks_every_iters=_STEPS_PER_REPORT,
-            n_jobs=n_threads,
-            random_state=seed,
+            n_jobs=layout.n_threads,
+            random_state=layout.seed,
         )
         return np.array(tsne.fit(x, affinities=affinities))
 
 
 def umap_map(
-    x: Floats, neighbors: Ints, distances: Floats, min_dist: float, n_components: int, seed: int
+    x: Floats, neighbors: Ints, distances: Floats, min_dist: float, layout: Layout, *, parallel: bool
 ) -> tuple[Floats, float, float]:
     """Return a UMAP map, and the ``a`` and ``b`` of its kernel."""
     from umap import UMAP
@@ -52,13 +64,14 @@ def umap_map(
     )
     model = UMAP(
         n_neighbors=neighbors.shape[1] + 1,
-        n_components=n_components,
+        n_components=layout.n_components,
+        n_epochs=layout.n_iterations,
         a=a,
         b=b,
         precomputed_knn=graph,
-        compatibility_layout=True,
-        random_state=seed,
-        n_jobs=1,
+        compatibility_layout=not parallel,
+        random_state=layout.seed,
+        n_jobs=layout.n_threads if parallel else 1,
         tqdm_kwds=bar_style("UMAP"),
     )
     with one_library_call, warnings.catch_warnings():

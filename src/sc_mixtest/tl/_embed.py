@@ -10,14 +10,16 @@ from sc_mixtest._adata.labels import Mask, read_mask
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
 from sc_mixtest._adata.store import check_map_destination, write_map
 from sc_mixtest._checks import Seed, number_above, one_of, thread_count, whole_number
-from sc_mixtest._core.embedding import tsne_map, umap_map
+from sc_mixtest._core.embedding import Layout, tsne_map, umap_map
 from sc_mixtest._core.runner import take_rows
 from sc_mixtest._core.search import find_neighbors
 from sc_mixtest._core.search.metrics import neighbor_distances, prepare
+from sc_mixtest._core.search.tree import nearby_order
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import checked_perplexity, neighbor_count, open_runner, resolve_search, search_params
 
 _FEWEST_CELLS = 10
+_FEWEST_ITERATIONS, _MOST_ITERATIONS = 20, 100_000
 
 
 def embed(
@@ -30,6 +32,8 @@ def embed(
     perplexity: float = 30,
     n_neighbors: int = 15,
     min_dist: float = 0.5,
+    n_iterations: int | None = None,
+    parallel_umap: bool = False,
     metric: str = "euclidean",
     search: Any = "auto",
     mask_obs: Mask = None,
@@ -52,6 +56,12 @@ def embed(
         For t-SNE.
     n_neighbors, min_dist
         For UMAP, with scanpy's defaults.
+    n_iterations
+        Steps of a t-SNE after its 250 exaggerated ones (500 by default), or epochs of a UMAP (500 by default, and 200
+        beyond 10,000 cells).
+    parallel_umap
+        Use umap-learn's newer optimiser, which is several times faster on large maps. The default is the classic one,
+        as in scanpy and in published results.
     mask_obs
         The cells to map. The others get NaN, so pass the same mask to `cross_entropy`.
     key_added
@@ -59,11 +69,25 @@ def embed(
         ``obsm["X_" + method]`` and ``uns[method]``.
     use_rep, n_pcs, metric, search, n_jobs, rng, copy
         As in `within_state_mixing`. A t-SNE does not look at what ``sc.pp.neighbors`` recorded.
+
+    Returns
+    -------
+    Writes the map to ``obsm``, and its settings to ``uns``.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_samples(n_cells=10)
+    >>> smt.tl.embed(adata, "tsne")
+    >>> adata.obsm["X_tsne"].shape
+    (180, 2)
     """
     is_tsne = one_of("method", method, ("tsne", "umap")) == "tsne"
     keys = (key_added, key_added) if key_added is not None else (f"X_{method}", method)
     check_map_destination(adata, keys[1], copy)
     n_components = whole_number("n_components", n_components, 2, 3)
+    if n_iterations is not None:
+        n_iterations = whole_number("n_iterations", n_iterations, _FEWEST_ITERATIONS, _MOST_ITERATIONS)
     settings: dict[str, Any]
     if is_tsne:
         settings = {"perplexity": checked_perplexity(perplexity)}
@@ -72,6 +96,7 @@ def embed(
         if not 0 <= number_above("min_dist", min_dist, -1) <= 1:
             raise ValueError(f"min_dist={min_dist!r} must be from 0 to 1.")
         settings = {"n_neighbors": neighbor_count(n_neighbors, 3), "min_dist": float(min_dist)}
+        settings["parallel_umap"] = bool(parallel_umap)
         k = n_neighbors - 1
     mask = read_mask(adata, mask_obs)
     rows = np.flatnonzero(mask)
@@ -88,13 +113,17 @@ def embed(
 
     with open_runner(n_jobs) as runner, progress("Neighbours", len(rows)) as advance:
         x = take_rows(read_coordinates(adata, representation, mask, runner, how.metric), rows)
+        if is_tsne:  # This nearly halves openTSNE's time on a large map.
+            order = nearby_order(x)
+            x, rows = x[order], rows[order]
         graph, effort = find_neighbors(runner, advance, x, len(x), k, how)
         neighbors, x = graph.result(), prepare(x, how.metric)
         distances = neighbor_distances(x, np.arange(len(x)), neighbors, how.metric)
+    layout = Layout(n_components, n_iterations, thread_count(n_jobs), how.seed)
     if is_tsne:
-        y = tsne_map(x, neighbors, distances, perplexity, n_components, thread_count(n_jobs), how.seed)
+        y = tsne_map(x, neighbors, distances, perplexity, layout)
     else:
-        y, settings["a"], settings["b"] = umap_map(x, neighbors, distances, min_dist, n_components, how.seed)
+        y, settings["a"], settings["b"] = umap_map(x, neighbors, distances, min_dist, layout, parallel=parallel_umap)
 
     library = "openTSNE" if is_tsne else "umap-learn"
     params = {
@@ -102,6 +131,7 @@ def embed(
         **vars(representation),
         **search_params(how, [effort]),
         "n_components": n_components,
+        "n_iterations": n_iterations,
         "n_dims": x.shape[1],
         "n_cells": len(rows),
         "library": f"{library} {version(library)}",

@@ -12,7 +12,7 @@ from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.search import Effort, Search, find_neighbors
 from sc_mixtest._core.search.metrics import neighbor_distances, prepare
 from sc_mixtest._core.search.ties import squared_distance
-from sc_mixtest._core.search.tree import build_tree
+from sc_mixtest._core.search.tree import nearby_order
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import Advance, share
 
@@ -55,12 +55,10 @@ def point_cross_entropy(
     n_cells = len(x)
     y = y.astype(np.float64)
     z = runner.submit(student_sum, y) if isinstance(model, Tsne) else None
-    nearby = runner.submit(lambda: build_tree(x).cells)
+    nearby = runner.submit(nearby_order, x)
     graph, effort = find_neighbors(runner, share(advance, 0.7), x, n_cells, model.k, search)
     neighbors, prepared = graph.result(), prepare(x, search.metric)
     weights = np.empty(neighbors.shape, np.float32)
-
-    # Near cells share neighbours, so visiting them in turn keeps those in cache.
     order = nearby.result()
 
     def weigh(cells: Ints) -> int:

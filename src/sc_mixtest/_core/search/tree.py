@@ -54,6 +54,11 @@ def build_tree(x: Floats) -> Tree:
     return tree
 
 
+def nearby_order(x: Floats) -> Ints:
+    """Return an order of the rows in which near cells follow each other, and so keep their neighbours in cache."""
+    return build_tree(x).cells
+
+
 def _project(x: Floats) -> Floats:
     """Centre, scale and rotate in float64, so that float32 rounds each cell only once, relative to the centre."""
     n_cells, n_dims = x.shape
