@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import sc_mixtest as smt
-from sc_mixtest._core.mixing.cells import SCORES
+from sc_mixtest._core.mixing import SCORES
 from sc_mixtest._core.mixing.expected import expected_scores
 
 

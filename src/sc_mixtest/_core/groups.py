@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from sc_mixtest._core.pairs import LABEL
-from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._core.types import LABEL, Floats, Ints
 
 Array = TypeVar("Array", Ints, Floats)
 

@@ -1,12 +1,10 @@
 """The count of pairs among a cell's neighbours, behind both ``mixing`` and ``overlap``."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from sc_mixtest._core.jit import kernel
-from sc_mixtest._core.types import Ints
-
-LABEL = np.uint16
-"""The type of label codes: small, since they are fetched at random."""
+from sc_mixtest._core.types import Bools, Ints
 
 
 def same_label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> Ints:
@@ -21,6 +19,16 @@ def label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> Ints:
     pairs = across + across.T
     np.fill_diagonal(pairs, same)
     return pairs
+
+
+def same_side_pairs(neighbors: Ints, in_first: Bools) -> Ints:
+    """Return the sum of `same_label_pairs` over two labels, for each row of ``in_first``, in one pass."""
+    n_cells, k = neighbors.shape
+    graph = csr_array(
+        (np.ones(neighbors.size, np.int16), neighbors.ravel(), k * np.arange(n_cells + 1)), (n_cells,) * 2
+    )
+    first = graph @ np.ascontiguousarray(in_first.T, np.int16)
+    return np.asarray(n_cells * k * (k - 1) - 2 * np.einsum("ij,ij->j", first, k - first, dtype=np.int64))
 
 
 def _count_all(neighbors: Ints, k: int, labels: Ints, n_labels: int, across: Ints) -> Ints:
@@ -44,9 +52,15 @@ def count_pairs(
         cell, weight = np.uint64(focal[at]), weights[at]
         for slot in range(np.uint64(k)):
             tally[labels[np.uint32(neighbors[cell, slot])]] += 1
-        for label in range(np.uint64(len(tally))):
-            same[label] += weight * tally[label] * (tally[label] - 1)
-            tally[label] = 0
+        if len(tally) <= 2 * k:
+            for label in range(np.uint64(len(tally))):
+                same[label] += weight * tally[label] * (tally[label] - 1)
+                tally[label] = 0
+        else:  # Most labels are absent, so visit only the neighbours'.
+            for slot in range(np.uint64(k)):
+                label = labels[np.uint32(neighbors[cell, slot])]
+                same[label] += weight * tally[label] * (tally[label] - 1)
+                tally[label] = 0
         if len(across):
             for slot in range(k):
                 label = labels[np.uint32(neighbors[cell, slot])]

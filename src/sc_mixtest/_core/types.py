@@ -8,3 +8,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+LABEL = np.uint16
+"""The type of label codes: small, since they are fetched at random."""

@@ -49,8 +49,10 @@ class Part:
         figure = np.ravel(axes)[0].figure
         png, pdf = io.BytesIO(), io.BytesIO()
         dpi = min(_DPI, _MOST_PIXELS / max(figure.get_size_inches()))
+        figure.set_dpi(dpi)
+        figure.get_layout_engine().execute(figure)
+        figure.set_layout_engine(None)  # With any engine, even "none", each save would draw the figure twice.
         figure.savefig(png, format="png", dpi=dpi)
-        figure.set_layout_engine("none")  # Already laid out.
         with mpl.rc_context({"pdf.fonttype": 42}):  # Text that a drawing program can edit.
             figure.savefig(pdf, format="pdf", dpi=2 * dpi, metadata={"CreationDate": None})
         self.figures.append(Figure(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth()))

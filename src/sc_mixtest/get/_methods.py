@@ -7,8 +7,7 @@ from anndata import AnnData
 
 from sc_mixtest._adata.store import Result, read_result
 from sc_mixtest._core.comparison.adjust import CORRECTIONS
-from sc_mixtest._core.mixing import ranking
-from sc_mixtest._core.mixing.purity import FOCAL_CELLS
+from sc_mixtest._core.mixing import PURITY_FOCAL_CELLS, ranking
 from sc_mixtest.get._tables import settings
 
 Settings = dict[str, Any]
@@ -99,7 +98,8 @@ def _integrations(result: Result, used: Settings) -> list[str]:
         f"each cell's {used['n_neighbors']} nearest neighbours of the same state ({_search(used)})",
         _MIXING,
         f"Purity is the share of a state's {used['n_neighbors']} nearest unrestricted neighbours that have the same "
-        f"state, for up to {FOCAL_CELLS} random cells of each, scaled so that noise gives 0 and a distinct state 1",
+        f"state, for up to {PURITY_FOCAL_CELLS} random cells of each, scaled so that noise gives 0 and a distinct "
+        "state 1",
         "It cannot see structure lost within a state, and favours methods that were given the state labels",
         f"An embedding was not ranked if its mean purity was under {ranking.NOISE_PURITY}, or if a state of at least "
         f"{ranking.LOST_FROM_CELLS} cells fell more than {ranking.LOST_SHARE:.0%} and more than {ranking.LOST_DROP} "

@@ -14,10 +14,9 @@ from sc_mixtest._adata.labels import read_values, select_cells
 from sc_mixtest._adata.maps import find_map
 from sc_mixtest._adata.representation import Representation, read_coordinates
 from sc_mixtest._adata.store import owner_of
-from sc_mixtest._checks import one_of, whole_number
-from sc_mixtest._core.comparison.enrichment import enrichment
+from sc_mixtest._checks import one_of, thread_count, whole_number
 from sc_mixtest._core.groups import at_most
-from sc_mixtest._core.runner import Runner, take_rows
+from sc_mixtest._core.runner import Runner, take_rows, threads
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._selection import choose
 
@@ -86,7 +85,10 @@ def embedding(
     n_points = min(_POINTS_IN_ALL // len(names), 30_000)
     backdrop = at_most(np.arange(len(rows)), n_points, rng)
     if values is None:
-        enriched = enrichment(y, codes, backdrop)
+        from sc_mixtest._core.comparison.enrichment import enrichment  # No other plot needs numba.
+
+        with threads(thread_count(None)) as runner:
+            enriched = enrichment(runner, y, codes, backdrop)
         scale = {"cmap": "RdBu_r", "norm": Normalize(-_STRONG_ENRICHMENT, _STRONG_ENRICHMENT)}
         label = "Enrichment (log2 against the other groups)"
     else:

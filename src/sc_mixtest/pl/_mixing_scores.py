@@ -13,7 +13,7 @@ from sc_mixtest import get
 from sc_mixtest._adata.labels import one_label, read_labels, read_values
 from sc_mixtest._adata.store import read_result
 from sc_mixtest._checks import one_of
-from sc_mixtest._core.mixing.cells import SCORES
+from sc_mixtest._core.mixing import SCORES
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
 from sc_mixtest.pl._selection import ONE_SIZE_TOOLS, worst_states

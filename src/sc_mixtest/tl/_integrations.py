@@ -12,7 +12,7 @@ from sc_mixtest._adata.labels import Mask, select_cells
 from sc_mixtest._adata.representation import choose_representation, open_matrix, read_coordinates
 from sc_mixtest._adata.store import check_destination, write_result
 from sc_mixtest._checks import Seed, required_key, whole_number
-from sc_mixtest._core.mixing.cells import CELL_COLUMNS
+from sc_mixtest._core.mixing import CELL_COLUMNS
 from sc_mixtest._core.mixing.purity import state_purity
 from sc_mixtest._core.mixing.ranking import NOISE_PURITY, Lead, lead, lost_states, rank
 from sc_mixtest._core.mixing.states import Settings, score_states

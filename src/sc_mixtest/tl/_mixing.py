@@ -9,7 +9,7 @@ from sc_mixtest._adata.labels import Cells, Labels, Mask, one_label, select_cell
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
 from sc_mixtest._adata.store import check_destination, write_result
 from sc_mixtest._checks import Seed, required_key, warn, whole_number
-from sc_mixtest._core.mixing.cells import CELL_COLUMNS
+from sc_mixtest._core.mixing import CELL_COLUMNS
 from sc_mixtest._core.mixing.states import Settings, State, score_states
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._mixing_tables import mixing_tables, stacked

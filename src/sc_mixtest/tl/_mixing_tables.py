@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sc_mixtest._adata.labels import Labels
-from sc_mixtest._core.mixing.cells import SCORES
+from sc_mixtest._core.mixing import SCORES
 from sc_mixtest._core.mixing.states import State
 
 MEANS = (*SCORES, *(f"{name}_expected" for name in SCORES), "inverse_simpson_reference")

@@ -11,7 +11,7 @@ _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 100, 1000
 _PRIOR_CELLS = 2
 
 
-def enrichment(y: Floats, groups: Ints, places: Ints) -> Floats:
+def enrichment(runner: Runner, y: Floats, groups: Ints, places: Ints) -> Floats:
     """Return log2 of each group's density over the other groups' mean density, at some ascending cells.
 
     Groups count equally, whatever their size. A prior, worth two cells of the sparser side, draws weak evidence
@@ -22,7 +22,7 @@ def enrichment(y: Floats, groups: Ints, places: Ints) -> Floats:
     k = min(max(wanted, _FEWEST_NEIGHBORS), _MOST_NEIGHBORS, len(y) // 2)
     if not k or len(sizes) == 1:
         return np.zeros((len(places), len(sizes)))
-    neighbors, _ = find_neighbors(Runner(), lambda _: None, y, len(y), k, Search(method="exact"), places)
+    neighbors, _ = find_neighbors(runner, lambda _: None, y, len(y), k, Search(method="exact"), places)
     own = np.array([np.bincount(row, minlength=len(sizes)) for row in groups[neighbors.result()]]) / sizes
     n_others = len(sizes) - 1
     others = (own.sum(axis=1, keepdims=True) - own) / n_others

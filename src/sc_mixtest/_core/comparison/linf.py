@@ -15,6 +15,7 @@ from sc_mixtest._core.types import Bools, Floats
 _COARSE_GRID, _FINE_GRID = 4096, 16384
 _SMALL_DESIGN = 1000
 _DRAWN_STEPS = 400
+_GRID_BLOCK = 256  # A chunk of arrangements over so many values stays in cache.
 
 
 def compare_distributions(
@@ -49,12 +50,13 @@ def _by_replicates(comparison: Comparison, values: Floats, n_permutations: int, 
     grid = _quantiles(pooled, _FINE_GRID if max(design.size, len(units)) <= _SMALL_DESIGN else _COARSE_GRID)
     cdfs = np.array([np.searchsorted(unit, grid, "right") / len(unit) for unit in units])
 
-    def gaps(in_first: Bools) -> Floats:
-        first, second = group_weights(in_first)
-        differences = (first - second) @ cdfs
-        return np.abs(differences, out=differences)
+    blocks = [np.ascontiguousarray(cdfs[:, at : at + _GRID_BLOCK].T) for at in range(0, len(grid), _GRID_BLOCK)]
 
-    observed = gaps(design.in_first[None])[0]
+    def largest_gaps(in_first: Bools) -> Floats:
+        contrasts = np.subtract(*group_weights(in_first)).T
+        return np.asarray(np.max([np.abs(block @ contrasts).max(axis=0) for block in blocks], axis=0))
+
+    observed = np.abs(np.subtract(*group_weights(design.in_first[None])) @ cdfs)[0]
     sides = (itertools.compress(units, member) for member in (design.in_first, ~design.in_first))
     within = [largest_gap(*pair)[0] for side in sides for pair in itertools.combinations(side, 2)]
     row = {
@@ -63,7 +65,7 @@ def _by_replicates(comparison: Comparison, values: Floats, n_permutations: int, 
         "linf_within": float(np.median(within)) if within else np.nan,
     }
     if design.status == "ok":
-        row["pvalue"] = design.pvalue(lambda in_first: gaps(in_first).max(axis=1), n_permutations, rng)
+        row["pvalue"] = design.pvalue(largest_gaps, n_permutations, rng)
         row["pvalue_min"] = design.pvalue_min(n_permutations)
     return row
 

@@ -7,10 +7,10 @@ import numpy as np
 from sc_mixtest._core.comparison.arrangements import Design, group_weights
 from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._core.groups import at_most
-from sc_mixtest._core.pairs import LABEL, label_pairs, same_label_pairs
+from sc_mixtest._core.pairs import label_pairs, same_side_pairs
 from sc_mixtest._core.runner import Runner, take_rows
 from sc_mixtest._core.search import Effort, Search, find_neighbors
-from sc_mixtest._core.types import Bools, Floats, Ints
+from sc_mixtest._core.types import LABEL, Bools, Floats, Ints
 from sc_mixtest._progress import Advance, share
 
 
@@ -44,7 +44,7 @@ def compare_neighborhoods(
     sides = np.flatnonzero(in_first), np.flatnonzero(~in_first)
     equal = np.sort(np.concatenate([at_most(side, min(map(len, sides)), rng) for side in sides]))
     balanced, halves = graph(rows[equal]), in_first[equal]
-    row = comparison.counts(size) | {"overlap": min(_two_group_overlap(balanced, halves), 1.0)}
+    row = comparison.counts(size) | {"overlap": min(float(_two_group_overlap(balanced, halves[None])[0]), 1.0)}
     if comparison.status != "ok":
         return row, efforts
 
@@ -60,7 +60,7 @@ def compare_neighborhoods(
         design = Design(halves, [np.arange(len(halves))], n_pairs=0)
 
         def apartness(in_first: Bools) -> Floats:
-            return -np.array([_two_group_overlap(balanced, labels) for labels in in_first])
+            return -_two_group_overlap(balanced, in_first)
 
     pvalue = design.pvalue(apartness, n_permutations, rng)
     return row | {"pvalue": pvalue, "pvalue_min": design.pvalue_min(n_permutations)}, efforts
@@ -78,9 +78,10 @@ def _overlap(rates: Floats, in_first: Bools) -> Floats:
         return np.asarray(2 * (from_u * v).sum(axis=1) / ((from_u * u).sum(axis=1) + (v @ rates * v).sum(axis=1)))
 
 
-def _two_group_overlap(neighbors: Ints, in_first: Bools) -> float:
+def _two_group_overlap(neighbors: Ints, in_first: Bools) -> Floats:
     """Return `_overlap` for two units of equal size. Pairs that do not share a group lie across them."""
     n_cells, k = neighbors.shape
-    same = int(same_label_pairs(neighbors, k, in_first.astype(LABEL), 2).sum())
+    same = same_side_pairs(neighbors, in_first)
     across, n_each = n_cells * k * (k - 1) - same, n_cells // 2
-    return across / same * (n_each - 1) / n_each if same else np.inf
+    with np.errstate(divide="ignore"):
+        return np.asarray(across / same * (n_each - 1) / n_each)

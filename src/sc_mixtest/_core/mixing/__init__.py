@@ -1,1 +1,8 @@
-"""Batch mixing among neighbours of the same state."""
+"""Batch mixing among neighbours of the same state.
+
+Tables and plots share these names. They stand here so that reading a result does not load numba.
+"""
+
+SCORES = ("entropy", "entropy_norm", "inverse_simpson", "discrepancy", "kl", "chi2")
+CELL_COLUMNS = (*SCORES, "chi2_pvalue")
+PURITY_FOCAL_CELLS = 300

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from sc_mixtest._core.jit import kernel
+from sc_mixtest._core.mixing import CELL_COLUMNS
 from sc_mixtest._core.types import Floats, Ints
 
-SCORES = ("entropy", "entropy_norm", "inverse_simpson", "discrepancy", "kl", "chi2")
-CELL_COLUMNS = (*SCORES, "chi2_pvalue")
 _SMALLEST_EXPECTED_COUNT = 5
 
 

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sc_mixtest._core.groups import at_most, rows_by_code
+from sc_mixtest._core.mixing import PURITY_FOCAL_CELLS
 from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.search import Search, find_neighbors
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import Advance
-
-FOCAL_CELLS = 300
 
 
 class Purity(NamedTuple):
@@ -31,7 +30,8 @@ def state_purity(runner: Runner, advance: Advance, x: Any, states: Ints, n_neigh
         return result
 
     members = rows_by_code(states, len(sizes))
-    focal = np.sort(np.concatenate([at_most(own, FOCAL_CELLS, np.random.default_rng(search.seed)) for own in members]))
+    drawn = [at_most(own, PURITY_FOCAL_CELLS, np.random.default_rng(search.seed)) for own in members]
+    focal = np.sort(np.concatenate(drawn))
     exact = Search(search.metric, "exact", search.seed)
     neighbors, _ = find_neighbors(runner, advance, runner.take(x, rows), n_cells, n_neighbors, exact, focal)
     seen = states[neighbors.result()]

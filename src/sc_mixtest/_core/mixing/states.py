@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from sc_mixtest._core.groups import rows_by_code
-from sc_mixtest._core.mixing.cells import CELL_COLUMNS, SCORES, cell_scores
+from sc_mixtest._core.mixing import CELL_COLUMNS, SCORES
+from sc_mixtest._core.mixing.cells import cell_scores
 from sc_mixtest._core.mixing.expected import expected_scores
 from sc_mixtest._core.mixing.islands import Islands, count_islands, pair_depth
 from sc_mixtest._core.mixing.shuffles import shuffle_pvalue
-from sc_mixtest._core.pairs import LABEL, same_label_pairs
+from sc_mixtest._core.pairs import same_label_pairs
 from sc_mixtest._core.runner import Handle, Runner
 from sc_mixtest._core.search import Effort, Search, find_neighbors
-from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._core.types import LABEL, Floats, Ints
 from sc_mixtest._progress import Advance, share
 
 _SHUFFLES_PER_SEARCH = 1000  # Roughly as costly, for the progress bar.
