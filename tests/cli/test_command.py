@@ -18,7 +18,7 @@ from scipy import sparse
 
 import sc_mixtest as smt
 from sc_mixtest.cli import _output, main
-from sc_mixtest.cli._messages import reword
+from sc_mixtest.cli._rewording import reword
 from sc_mixtest.cli._signals import stoppable
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
@@ -235,7 +235,9 @@ def test_labels_that_differ_only_in_case_are_ambiguous(sheet, capsys):
 def test_labels_stay_text_in_spreadsheets():
     adata = smt.datasets.simulated_batches()
     names = ["=1+1", "@SUM(A1)", "-/-", "01", 'é,"x"', "+ LPS", "-1"]
+    batches = ["<r>&</r>", "{=A1}", "http://example.org"]
     adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(names)
+    adata.obs["batch"] = adata.obs["batch"].cat.rename_categories(batches)
     adata.obs_names = ["=cmd", *adata.obs_names[1:]]
     adata.write_h5ad("a.h5ad")
     run("mixing", "a.h5ad", *MIXING)
@@ -252,6 +254,8 @@ def test_labels_stay_text_in_spreadsheets():
     assert table("mixing_cells").iloc[0, 0] == "'=cmd"
     column = openpyxl.load_workbook("out/tables.xlsx")["mixing_states"]["B"][1:]
     assert [(cell.value, cell.data_type) for cell in column] == [(name, "s") for name in names]
+    column = openpyxl.load_workbook("out/tables.xlsx")["mixing_batches"]["C"][1:4]
+    assert [(cell.value, cell.data_type, cell.hyperlink) for cell in column] == [(name, "s", None) for name in batches]
 
 
 @pytest.mark.parametrize(

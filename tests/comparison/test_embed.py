@@ -30,6 +30,21 @@ def test_a_map_is_seeded_faithful_and_records_its_inputs(method, n_components, t
     assert len(ax.collections[0].get_offsets()) == 200
 
 
+@pytest.mark.parametrize(
+    ("method", "change"),
+    [("tsne", {"n_iterations": 50}), ("umap", {"n_iterations": 50}), ("umap", {"parallel_umap": True})],
+)
+def test_layout_options_change_the_map_and_are_recorded(method, change):
+    adata = blobs(200)
+    default, one_thread = (smt.tl.embed(adata, method, **options, n_jobs=1, copy=True) for options in ({}, change))
+    smt.tl.embed(adata, method, **change, n_jobs=2)
+    y = adata.obsm[f"X_{method}"]
+    np.testing.assert_array_equal(y, one_thread.obsm[f"X_{method}"])
+    assert not np.allclose(y, default.obsm[f"X_{method}"])
+    assert reference.purity(y, adata.obs["cell_type"].to_numpy(), 10).min() > 0.95
+    assert change.items() <= adata.uns[method]["params"].items()
+
+
 def test_a_named_map_of_some_cells():
     adata, mask = blobs(80), np.arange(80) >= 20
     smt.tl.embed(adata, "tsne", perplexity=5, key_added="mine", mask_obs=mask)
@@ -44,6 +59,7 @@ def test_a_named_map_of_some_cells():
     ("options", "match"),
     [
         ({"method": "pca"}, "method='pca'"),
+        ({"method": "umap", "n_iterations": 0}, "n_iterations=0"),
         ({"method": "tsne"}, "at least 91 cells"),
         ({"method": "umap", "key_added": "X_pca"}, "overwrite the representation"),
     ],

@@ -36,7 +36,7 @@ def test_asking_sets_the_channels_and_their_order(read):
 
 def test_marker_used_twice_is_chosen_by_detector(read):
     text = "PE-A :: CD4,PE-H :: CD4,CD8\n1,2,3\n"
-    with pytest.raises(ValueError, match=r"a\.csv has 2 channels called 'CD4'.*'PE-A', 'PE-H'"):
+    with pytest.raises(ValueError, match=r"a\.csv has 2 channels called 'CD4'.*'PE-A' and 'PE-H'"):
         read(text)
     assert read(text, channels=["PE-H", "PE-A :: CD4", "CD8"]).X.tolist() == [[2, 1, 3]]
 

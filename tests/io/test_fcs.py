@@ -59,7 +59,7 @@ def test_no_events_and_missing_values(read, fcs):
 @pytest.mark.parametrize("keyword", ["SPILL", "SPILLOVER"])
 def test_compensation_must_be_decided(read, fcs, keyword):
     content = fcs(OBSERVED, CHANNELS, **{keyword: SPILL})
-    with pytest.raises(ValueError, match=r"a\.fcs .* 'CD4', 'CD8'.*`compensate=True`.*`compensate=False`"):
+    with pytest.raises(ValueError, match=r"a\.fcs .* 'CD4' and 'CD8'.*`compensate=True`.*`compensate=False`"):
         read(content)
     assert read(content, compensate=False).X.tolist() == OBSERVED
     adata = read(content, compensate=True, cofactor=5)

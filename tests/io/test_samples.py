@@ -36,8 +36,8 @@ def test_transform(read, options, scaled):
         *(({"cofactor": bad}, "`cofactor` must be a positive number") for bad in (0, -5, np.nan, np.inf, "5", True)),
         ({"cofactor": {"CD4": 5}}, "`cofactor` has no value for 'CD8'"),
         ({"cofactor": [5, 5]}, "`cofactor` has 2 values but `channels` names 0"),
-        ({"n_cells": 0}, "`n_cells`"),
-        ({"n_cells": 1.5}, "`n_cells`"),
+        ({"n_cells": 0}, "n_cells=.* whole number"),
+        ({"n_cells": 1.5}, "n_cells=.* whole number"),
         ({"compensate": "no"}, "`compensate=False`"),
     ],
 )

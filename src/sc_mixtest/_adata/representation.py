@@ -10,11 +10,12 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._checks import suggest, warn, whole_number
-from sc_mixtest._core.runner import Runner, is_lazy
+from sc_mixtest._core.coordinates import is_lazy
+from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.types import Bools, Floats, Ints
 
 _SMALL_X = 50  # scanpy searches X itself up to this many variables.
-_MAX_DENSE_VALUES = 2**31
+_WIDE, _MAX_DENSE_VALUES = 1000, 2**31
 _LAYER = "layers/"
 _FAULTS = {
     1: "NaN or infinite coordinates",
@@ -114,9 +115,32 @@ def _faults(x: Floats, metric: str) -> Ints:
     return faults
 
 
+def count_columns(adata: AnnData, representation: Representation) -> int:
+    """Check a representation without reading it, and return the number of its columns."""
+    key, x = representation.use_rep, _find_matrix(adata, representation.use_rep)
+    if len(x.shape) != 2 or x.shape[1] == 0 or x.dtype.kind not in "biuf":
+        raise ValueError(f"use_rep={key!r} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}.")
+    n_columns = int(representation.n_pcs or x.shape[1])
+    if n_columns > x.shape[1]:
+        raise ValueError(f"n_pcs={n_columns} is more than the {x.shape[1]} columns of {key!r}. Lower it.")
+    if n_columns > _WIDE and x.shape[0] * n_columns > _MAX_DENSE_VALUES:
+        raise ValueError(f"use_rep={key!r} is too wide to search, at {x.shape[0]:,} × {n_columns:,}. Run PCA first.")
+    return n_columns
+
+
 def open_matrix(adata: AnnData, representation: Representation) -> Any:
     """Return the coordinates as a numpy, CSR or Dask matrix, which is left unread if it is lazy."""
-    key, n_pcs = representation.use_rep, representation.n_pcs
+    key, n_columns = representation.use_rep, count_columns(adata, representation)
+    x = _find_matrix(adata, key)
+    try:
+        x = x.to_memory() if hasattr(x, "to_memory") else x
+        x = x.tocsr() if hasattr(x, "tocsr") else x if is_lazy(x) else np.asarray(x)
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"use_rep={key!r} cannot be read from its file, which may be damaged: {error}") from error
+    return x if n_columns == x.shape[1] else x[:, :n_columns]
+
+
+def _find_matrix(adata: AnnData, key: str) -> Any:
     if key in adata.obsm:
         x = adata.obsm[key]
     elif key.startswith(_LAYER):
@@ -127,21 +151,7 @@ def open_matrix(adata: AnnData, representation: Representation) -> Any:
         raise ValueError(f"use_rep='X' names a matrix that the object lacks. {suggest('', adata.obsm)}")
     if isinstance(x, pd.DataFrame):
         numeric = all(map(pd.api.types.is_numeric_dtype, x.dtypes))
-        x = x.to_numpy(np.float64, na_value=np.nan) if numeric else x.to_numpy(object)
-    elif hasattr(x, "columns"):  # A table that read_lazy left on disk.
-        x = np.stack([x[name].data for name in x.columns], axis=1)
-    try:
-        x = x.to_memory() if hasattr(x, "to_memory") else x
-        x = x.tocsr() if hasattr(x, "tocsr") else x if is_lazy(x) else np.asarray(x)
-    except (OSError, RuntimeError) as error:
-        raise ValueError(f"use_rep={key!r} cannot be read from its file, which may be damaged: {error}") from error
-
-    if x.ndim != 2 or x.shape[1] == 0 or x.dtype.kind not in "biuf":
-        raise ValueError(f"use_rep={key!r} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}.")
-    if n_pcs is not None:
-        if n_pcs > x.shape[1]:
-            raise ValueError(f"n_pcs={n_pcs} is more than the {x.shape[1]} columns of {key!r}. Lower it.")
-        x = x[:, :n_pcs]
-    if x.shape[1] > 1000 and x.shape[0] * x.shape[1] > _MAX_DENSE_VALUES:
-        raise ValueError(f"use_rep={key!r} is too wide to search, at {x.shape[0]:,} × {x.shape[1]:,}. Run PCA first.")
-    return x
+        return x.to_numpy(np.float64, na_value=np.nan) if numeric else x.to_numpy(object)
+    if hasattr(x, "columns"):  # A table that read_lazy left on disk.
+        return np.stack([x[name].data for name in x.columns], axis=1)
+    return x if hasattr(x, "dtype") else np.asarray(x)

@@ -3,8 +3,7 @@
 docs/results.md describes it. Labels are always values, never keys or column names.
 """
 
-import hashlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +12,9 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest import __version__
-from sc_mixtest._adata.labels import check_adata, in_memory, read_column, read_labels, read_values
-from sc_mixtest._adata.representation import Representation, open_matrix
+from sc_mixtest._adata.fingerprint import fingerprint
+from sc_mixtest._adata.labels import check_adata, in_memory
 from sc_mixtest._checks import suggest
-from sc_mixtest._core.runner import as_coordinates
 from sc_mixtest._core.types import Floats
 
 FORMAT = 1
@@ -50,13 +48,13 @@ class Result:
         values = _names(cells["values"])
         if cells["n_obs"] != adata.n_obs or not set(values) <= set(adata.obs.columns):
             return False
-        return bool(_fingerprint(adata, [], values, {}, basis) != cells["map_fingerprint" if basis else "fingerprint"])
+        return bool(fingerprint(adata, [], values, {}, basis) != cells["map_fingerprint" if basis else "fingerprint"])
 
     def check_cells(self, adata: AnnData) -> None:
         """Refuse an object whose cells, labels or values are no longer the ones that the tables describe."""
         labels, values = (_names(self.entry["cells"][kind]) for kind in ("labels", "values"))
         present = all(name in adata.obs.columns for name in (*labels, *values))
-        if not present or _fingerprint(adata, labels, values, {}) != self.entry["cells"]["fingerprint"]:
+        if not present or fingerprint(adata, labels, values, {}) != self.entry["cells"]["fingerprint"]:
             raise ValueError(
                 f"The cells, or their {', '.join(map(repr, (*labels, *values[:1])))}, have changed since "
                 f"{self.key!r} was stored. Run smt.tl.{self.tool} again on this object."
@@ -88,26 +86,6 @@ def owner_of(adata: AnnData, column: str) -> Result | None:
     return next((read_result(adata, key) for key in keys), None)
 
 
-def _check_key(adata: AnnData, key: str, copy: bool, is_replaceable: Callable[[Any], bool]) -> None:
-    check_adata(adata)
-    if adata.isbacked and (copy or adata.is_view):
-        raise ValueError(
-            "A backed AnnData can be neither copied nor, as a view, written to without loading X. "
-            "Pass the whole object with copy=False, and choose cells with mask_obs; or call .to_memory() first."
-        )
-    if not isinstance(key, str) or key in {"", ".", ".."} or "/" in key or "\\" in key:
-        raise ValueError(f"key_added={key!r} must be a name without slashes, so that it can be saved.")
-    if key in adata.uns and not is_replaceable(adata.uns[key]):
-        raise ValueError(
-            f"key_added={key!r} would overwrite adata.uns[{key!r}], which is something else. Choose another."
-        )
-
-
-def check_map_destination(adata: AnnData, key: str, copy: bool) -> None:
-    """Refuse, before the long work, a key that holds anything but the record of an earlier map."""
-    _check_key(adata, key, copy, lambda entry: isinstance(entry, Mapping) and set(entry) == {"params"})
-
-
 def write_map(
     adata: AnnData, obsm_key: str, uns_key: str, y: Floats, params: Mapping[str, Any], *, copy: bool
 ) -> AnnData | None:
@@ -116,15 +94,6 @@ def write_map(
     target.uns[uns_key] = {"params": dict(params)}
     target.obsm[obsm_key] = y
     return target if copy else None
-
-
-def check_destination(adata: AnnData, key: str, columns: Collection[str], copy: bool) -> None:
-    """Refuse, before the long work, a key that could not be saved or would overwrite something else."""
-    _check_key(adata, key, copy, is_result)
-    for column in (name for name in columns if name in adata.obs.columns):
-        owner = owner_of(adata, column)
-        if (owner and owner.key != key) or read_column(adata, column, "key").dtype.kind != "f":
-            raise ValueError(f"key_added={key!r} would overwrite adata.obs[{column!r}]. Choose another.")
 
 
 def write_result(
@@ -157,10 +126,10 @@ def write_result(
             "n_obs": adata.n_obs,
             "labels": watched,
             "values": list(values),
-            "fingerprint": _fingerprint(adata, watched, list(values), columns),
-            "map_fingerprint": basis and _fingerprint(adata, [], list(values), columns, basis),
+            "fingerprint": fingerprint(adata, watched, list(values), columns),
+            "map_fingerprint": basis and fingerprint(adata, [], list(values), columns, basis),
         },
-        **{name: _storable(table) for name, table in tables.items()},
+        **{name: storable(table) for name, table in tables.items()},
     }
     target = adata.copy() if copy else adata
     stale = set(_names(target.uns[key]["obs_columns"]) if key in target.uns else ()) - set(columns)
@@ -176,7 +145,7 @@ def _names(stored: Any) -> list[str]:
     return [str(name) for name in np.asarray(stored)]
 
 
-def _storable(table: pd.DataFrame) -> pd.DataFrame:
+def storable(table: pd.DataFrame) -> pd.DataFrame:
     """Make text categorical, the one form that every version of anndata writes to both formats."""
     table = table.reset_index(drop=True)
     for name in table.columns:
@@ -186,26 +155,3 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
                 text = pd.Categorical(text, categories=table[name].dropna().unique())
             table[name] = text.rename_categories(text.categories.astype(object))
     return table
-
-
-def _fingerprint(
-    adata: AnnData, labels: list[str], values: list[str], new: Mapping[str, Floats], basis: str | None = None
-) -> str:
-    """Digest each cell's labels and values, whatever the order of the rows or of the categories."""
-    digests = np.ones(adata.n_obs, np.uint64)
-
-    def mix_in(bits: Any) -> None:
-        np.bitwise_xor(digests, bits, out=digests)
-        np.multiply(digests, np.uint64(0x9E3779B97F4A7C15), out=digests)
-        np.bitwise_xor(digests, digests >> np.uint64(29), out=digests)
-
-    for name in labels:
-        column = read_labels(adata, name, "key")
-        hashes = [int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) for text in column.names]
-        mix_in(np.array([*hashes, 0], np.uint64)[column.codes])
-    columns = [new[name] if name in new else read_values(adata, name, "key") for name in values]
-    if basis:
-        columns += list(as_coordinates(open_matrix(adata, Representation(basis, None))).T.astype(np.float64))
-    for numbers in columns:
-        mix_in(np.where(np.isnan(numbers), np.inf, numbers).view(np.uint64))
-    return f"{int(digests.sum()):016x}"

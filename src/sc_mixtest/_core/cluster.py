@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sc_mixtest._core.runner import Handle, Runner, as_coordinates, is_lazy, serial_blas, take_rows
+from sc_mixtest._core.coordinates import as_coordinates, is_lazy, take_rows
+from sc_mixtest._core.native_threads import serial_blas
+from sc_mixtest._core.runner import Handle, Runner
 from sc_mixtest._core.types import Floats, Ints
 
 try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sc_mixtest._core.runner import one_library_call
+from sc_mixtest._core.native_threads import one_library_call
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import bar_style, progress
 

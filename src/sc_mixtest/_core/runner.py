@@ -1,16 +1,14 @@
 """Where tasks run. Algorithms are written once against `Runner`, and run inline, on threads or on a cluster."""
 
-import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from sc_mixtest._core.coordinates import as_coordinates, is_lazy, take_rows
+from sc_mixtest._core.native_threads import serial_blas
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import Advance
 
@@ -44,23 +42,6 @@ class _Done(Generic[T]):
 
 def _resolve(argument: Any) -> Any:
     return argument.result() if isinstance(argument, _Done | Future) else argument
-
-
-def is_lazy(x: Any) -> bool:
-    """Say whether a matrix is a Dask array."""
-    return hasattr(x, "dask")
-
-
-def as_coordinates(x: Any) -> Floats:
-    """Return dense, C-ordered float32 or float64 that holds the same values."""
-    x = x.toarray() if hasattr(x, "toarray") else np.asarray(x)
-    return np.require(x, np.float32 if np.can_cast(x.dtype, np.float32) else np.float64, ["C", "W"])
-
-
-def take_rows(x: Any, rows: Ints) -> Floats:
-    """Return some rows as coordinates, without a copy if they are all of them."""
-    whole = len(rows) == x.shape[0] and (np.diff(rows) > 0).all()
-    return as_coordinates(x if whole else x[rows])
 
 
 class Runner:
@@ -140,44 +121,3 @@ def threads(n_jobs: int) -> Iterator[Runner]:
             yield _ThreadRunner(pool, n_jobs)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-
-
-@lru_cache(maxsize=1)
-def _native_pools(n_modules: int) -> ThreadpoolController:
-    """Look for native libraries, which takes milliseconds, only when an import may have brought a new one."""
-    return ThreadpoolController()
-
-
-class _SerialBlas:
-    """Keeps BLAS to one thread under our own threads. The limit is per process, so overlapping calls share it.
-
-    threadpoolctl lets only the thread that set a limit lift it, so a thread of our own does both.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._owner = ThreadPoolExecutor(1, "sc_mixtest-blas")
-                self._owner.submit(self._set_limit).result()
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._owner.submit(self._limit.close).result()
-                self._owner.shutdown()
-
-    def _set_limit(self) -> None:
-        self._limit.enter_context(_native_pools(len(sys.modules)).limit(limits=1, user_api="blas"))
-
-
-serial_blas = _SerialBlas()
-
-one_library_call = threading.Lock()
-"""Held around other libraries' parallel numba kernels, which can abort Python if two threads run them at once."""

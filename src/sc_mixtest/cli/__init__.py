@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from sc_mixtest import __version__
-from sc_mixtest.cli._messages import one_line
+from sc_mixtest.cli._rewording import one_line
 from sc_mixtest.cli._signals import stoppable
 
 F = TypeVar("F", bound=Callable[..., Any])

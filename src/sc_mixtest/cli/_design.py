@@ -5,13 +5,12 @@ import pandas as pd
 from anndata import AnnData
 
 import sc_mixtest as smt
+from sc_mixtest._words import counted
 from sc_mixtest.cli._cells import Cells
-from sc_mixtest.cli._messages import counted, listed, note, say
+from sc_mixtest.cli._messages import note, say
 from sc_mixtest.cli._request import Request
 
 MAX_GROUPS = 100
-_RAW_ABOVE = 5000  # FlowJo's transformed channel values end at 4,095.
-_TRANSFORMED_BELOW = 15
 
 
 def announce_design(adata: AnnData, request: Request) -> pd.DataFrame:
@@ -39,7 +38,7 @@ def _announce_floor(plan: pd.DataFrame, request: Request) -> None:
 
 
 def check_cells(cells: Cells, notes: list[str]) -> None:
-    """Say what the cells that were taken change about the design, and question a transform that does not fit them."""
+    """Say what the cells that were taken change about the design."""
     request = cells.request
     plan = smt.tl.check_design(cells.adata, **request.design)
     if (n_lost := int((cells.plan["status"] == "ok").sum() - (plan["status"] == "ok").sum())) > 0:
@@ -47,11 +46,3 @@ def check_cells(cells: Cells, notes: list[str]) -> None:
         note(notes, f"The cells taken are too few to test {counted(n_lost, 'comparison')} of the design.{remedy}")
     if not np.array_equal(plan["pvalue_adj_min"], cells.plan["pvalue_adj_min"], equal_nan=True):
         _announce_floor(plan, request)
-    if cells.channels is None:
-        return
-    say(f"Channels: {listed(cells.adata.var_names, 60)}")
-    largest, cofactors = float(abs(cells.adata.X).max()), request.cofactors
-    if not cofactors and largest > _RAW_ABOVE:
-        note(notes, f"The values reach {largest:,.0f}, as raw intensities do. If they are raw, give --cofactor.")
-    if isinstance(cofactors, float) and (raw := cofactors * np.sinh(largest)) < _TRANSFORMED_BELOW:
-        note(notes, f"The values reach only {raw:.1f}. If they were already transformed, give --transformed instead.")

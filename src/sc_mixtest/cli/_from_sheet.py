@@ -7,9 +7,10 @@ import pandas as pd
 from anndata import AnnData
 
 import sc_mixtest as smt
+from sc_mixtest._words import counted, listed
 from sc_mixtest.cli._cells import Cells, balanced, check_map_size, default_cells
 from sc_mixtest.cli._design import announce_design
-from sc_mixtest.cli._messages import counted, listed, say
+from sc_mixtest.cli._messages import say
 from sc_mixtest.cli._output import Destination
 from sc_mixtest.cli._request import Request
 

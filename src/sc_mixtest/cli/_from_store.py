@@ -7,9 +7,9 @@ import pandas as pd
 from anndata import AnnData
 
 import sc_mixtest as smt
+from sc_mixtest._words import listed
 from sc_mixtest.cli._cells import Cells, balanced
 from sc_mixtest.cli._design import announce_design
-from sc_mixtest.cli._messages import listed
 from sc_mixtest.cli._request import Request
 from sc_mixtest.cli._store import keep_labels
 

@@ -1,10 +1,27 @@
 """What went into a comparison, and what was left out."""
 
+import numpy as np
 import pandas as pd
 
+from sc_mixtest._words import counted, listed
 from sc_mixtest.cli._cells import Cells
-from sc_mixtest.cli._messages import counted, listed
+from sc_mixtest.cli._messages import note, say
 from sc_mixtest.cli._part import Part
+
+_RAW_ABOVE = 5000  # FlowJo's transformed channel values end at 4,095.
+_TRANSFORMED_BELOW = 15
+
+
+def announce_channels(cells: Cells, notes: list[str]) -> None:
+    """Name the channels, and question a transform that does not fit their values."""
+    if cells.channels is None:
+        return
+    say(f"Channels: {listed(cells.adata.var_names, 60)}")
+    largest, cofactors = float(abs(cells.adata.X).max()), cells.request.cofactors
+    if not cofactors and largest > _RAW_ABOVE:
+        note(notes, f"The values reach {largest:,.0f}, as raw intensities do. If they are raw, give --cofactor.")
+    if isinstance(cofactors, float) and (raw := cofactors * np.sinh(largest)) < _TRANSFORMED_BELOW:
+        note(notes, f"The values reach only {raw:.1f}. If they were already transformed, give --transformed instead.")
 
 
 def describe_inputs(part: Part, cells: Cells) -> None:

@@ -57,13 +57,3 @@ class Part:
             figure.savefig(pdf, format="pdf", dpi=2 * dpi, metadata={"CreationDate": None})
         self.figures.append(Figure(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth()))
         plt.close(figure)
-
-
-def pvalue(value: float) -> str:
-    """Format a p-value."""
-    return "–" if np.isnan(value) else "< 1e-300" if value < 1e-300 else f"{value:.2g}"
-
-
-def decimals(values: pd.Series, places: int = 2) -> list[str]:
-    """Format scores."""
-    return ["–" if np.isnan(value) else f"{value:z.{places}f}" for value in values]

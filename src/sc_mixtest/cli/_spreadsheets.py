@@ -1,52 +1,56 @@
 """Tables in which a label stays text."""
 
-import csv
-import re
+import codecs
+import io
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+import pyarrow as pa
+from pyarrow import compute, csv
+from xlsxwriter import Workbook
 
-_FORMULA = re.compile(r"\s*(?![+-]\d*\.?\d+$)[=+\-@＝＋－＠]|[\t\r]")
+_FORMULA = r"^([\s\p{Z}]*[=+\-@＝＋－＠]|[\t\r])"
+_SIGNED_NUMBER = r"^ *[+-]\d*\.?\d+$"
 _MOST_WORKBOOK_ROWS = 50_000
 
 
-def _defused(text: object) -> str:
+def _defused(labels: pd.Series | pd.Index) -> pa.Array:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{text}" if _FORMULA.match(str(text)) else str(text)
+    text = pa.array(labels.astype("string[pyarrow]"), pa.string())
+    is_formula = compute.and_not(*(compute.match_substring_regex(text, kind) for kind in (_FORMULA, _SIGNED_NUMBER)))
+    return compute.if_else(is_formula, compute.binary_join_element_wise("'", text, ""), text)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a CSV file, with the byte-order mark that Excel needs only if there is text beyond ASCII."""
-    table = table.rename(columns=_defused)
-    is_ascii = "".join(table.columns).isascii()
-    for name in table.columns:
-        if not pd.api.types.is_numeric_dtype(table[name]):
-            table[name] = table[name].map(_defused, na_action="ignore")
-            is_ascii &= "".join(table[name].dropna().unique()).isascii()
-    table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding="utf-8" if is_ascii else "utf-8-sig")
+    header = _defused(table.columns)
+    columns = [pa.array(own) if own.dtype.kind in "iuf" else _defused(own) for _, own in table.items()]
+    texts = [column for column in (header, *columns) if column.type == pa.string()]
+    with path.open("wb") as file:
+        if not all(compute.all(compute.string_is_ascii(text), min_count=0).as_py() for text in texts):
+            file.write(codecs.BOM_UTF8)
+        csv.write_csv(pa.table(columns, header.to_pylist()), file)
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
     """Write a sheet for each table that is not huge. Unlike CSV, a workbook can say that "01" or "1-2" is text."""
-    workbook = Workbook(write_only=True)
-    for name, table in tables.items():
-        if len(table) > _MOST_WORKBOOK_ROWS:
-            workbook.create_sheet(name).append([f"This table is long: see {name}.csv."])
-            continue
-        sheet = workbook.create_sheet(name)
-        for row in (table.columns, *table.astype(object).to_numpy()):
-            cells = []
-            for value in row:
-                is_text = isinstance(value, str)
-                cell = WriteOnlyCell(
-                    sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value) if is_text else None if pd.isna(value) else value
-                )
-                if is_text:
-                    cell.data_type = "s"
-                cells.append(cell)
-            sheet.append(cells)
-    workbook.save(path)
+    contents = io.BytesIO()
+    with Workbook(contents, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
+        for name, table in tables.items():
+            sheet = workbook.add_worksheet(name)
+            sheet.add_write_handler(str, _write_text)
+            if len(table) > _MOST_WORKBOOK_ROWS:
+                sheet.write(0, 0, f"This table is long: see {name}.csv.")
+                continue
+            for column, (title, values) in enumerate(table.items()):
+                sheet.write_column(0, column, [title, *values.astype(object).where(values.notna(), None)])
+    path.write_bytes(contents.getvalue())
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *_: object) -> Any:
+    """Keep XlsxWriter from taking a label for a formula, a link or, if it is "<r>…</r>", its own markup."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    return sheet.write_string(row, column, text) if text else 0

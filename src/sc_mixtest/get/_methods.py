@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
 from sc_mixtest._adata.store import Result, read_result
 from sc_mixtest._core.comparison.adjust import CORRECTIONS
 from sc_mixtest._core.mixing import PURITY_FOCAL_CELLS, ranking
+from sc_mixtest._words import ALPHA, listed
 from sc_mixtest.get._tables import settings
 
 Settings = dict[str, Any]
@@ -29,11 +31,6 @@ def methods(adata: AnnData, key: str = "mixing") -> str:
     return " ".join(f"{sentence}." for sentence in sentences if sentence).removesuffix(".") + f" (seed {used['rng']})."
 
 
-def _listed(values: Any) -> str:
-    *first, last = map(str, values if isinstance(values, list) else [values])
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def _space(used: Settings) -> str:
     return f"{'the first ' if used['n_pcs'] else 'the '}{used['n_dims']} dimensions of {used['use_rep']}"
 
@@ -52,7 +49,7 @@ def _cells(used: Settings) -> str:
         for count, reason in (("n_masked", "outside the chosen subset"), ("n_missing", "with a missing label or value"))
         if used[count]
     ]
-    return f"{used['n_cells']:,} cells took part" + (f", leaving out {_listed(left_out)}" if left_out else "")
+    return f"{used['n_cells']:,} cells took part" + (f", leaving out {listed(left_out)}" if left_out else "")
 
 
 _MIXING = (
@@ -69,7 +66,7 @@ def _unassessed(result: Result) -> str:
 
 
 def _mixing(result: Result, used: Settings) -> list[str]:
-    neighbors = f"each cell's {_listed(used['n_neighbors'])} nearest neighbours"
+    neighbors = f"each cell's {listed(np.atleast_1d(used['n_neighbors']), None)} nearest neighbours"
     if result.tool == "unrestricted_mixing":
         opening = (
             f"Unrestricted mixing of batches ({used['batch_key']!r}) was scored against the pooled batch composition, "
@@ -93,7 +90,7 @@ def _mixing(result: Result, used: Settings) -> list[str]:
 def _integrations(result: Result, used: Settings) -> list[str]:
     columns = f", using their first {used['n_pcs']} dimensions" if used["n_pcs"] else ""
     return [
-        f"The embeddings {_listed(used['use_reps'])} were scored on the same cells{columns}",
+        f"The embeddings {listed(used['use_reps'], None)} were scored on the same cells{columns}",
         f"Mixing of batches ({used['batch_key']!r}) was scored within each cell state ({used['state_key']!r}), from "
         f"each cell's {used['n_neighbors']} nearest neighbours of the same state ({_search(used)})",
         _MIXING,
@@ -149,7 +146,8 @@ def _design(result: Result, used: Settings, statistic: str, on_cells: str) -> li
     return [
         *sentences,
         f"P-values were adjusted over {n_tested} comparisons by {CORRECTIONS[used['correction']]}" * int(n_tested > 1),
-        f"In {n_limited} of them, the design could not give an adjusted p-value of 0.05 or less" * int(n_limited > 0),
+        f"In {n_limited} of them, the design could not give an adjusted p-value of {ALPHA} or less"
+        * int(n_limited > 0),
         _cells(used),
     ]
 

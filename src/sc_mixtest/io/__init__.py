@@ -1,6 +1,6 @@
 """Read a sample sheet, and the CSV or FCS files that it lists."""
 
-from sc_mixtest.io._channels import why_not_marker
+from sc_mixtest.io._markers import why_not_marker
 from sc_mixtest.io._samples import read_samples
 from sc_mixtest.io._sheet import read_sheet
 

@@ -1,38 +1,17 @@
 """Which channels to keep, and where each file holds them."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
-from functools import lru_cache
 
 import pandas as pd
 
 from sc_mixtest.io._events import Channel, Events
+from sc_mixtest.io._markers import reason_to_leave_out
 from sc_mixtest.io._text import listing, tidy
 
 logger = logging.getLogger("sc_mixtest")
-
-# Matched against a whole name, in lower case, with spaces for punctuation.
-_NOT_MARKERS = {
-    "time": r"(hdr t|time( ?stamp)?)( .*|\d+)?|t[lm]sw",
-    "event counter": (
-        r"(event|cell|row|object|sort|original)s? ?(number|num|no|nr|id|index|count|info)?"
-        r"|index|id|unnamed \d+|x|1"
-    ),
-    "scatter": r"(.* |[a-z]{1,2})?(fsc|ssc)\d*([ahw]| .*)?|(fs|ss)\d*( .*)?|(forward|side) scatter.*|lightloss.*",
-    "map coordinate": (r"(.* )?((fit?|bh|opt|t|vi) ?sne|umap|trimap|pacmap|phate|embedsom)([xy]|\d+)?( .*)?|pca ?\d+"),
-    "sample or cluster label": (
-        r"(orig|omiq)? ?(sample|file|batch|group|condition|donor|patient|subject|mouse|replicate|well|gate|population"
-        r"|label) ?(id|name|number|num|no|index)?"
-        r"|(.* )?((meta)?cluster(s|id)?|flowsom|phenograph|leiden|louvain)\d*( .*)?"
-    ),
-    "acquisition parameter": (
-        r"(event|cell) ?length|center|offset|width|residual|amplitude|bead ?dist|(bc )?separation dist|mahalanobis dist"
-    ),
-    "sample barcode": r"(.* )?(bc ?\d{1,2}|barcode.*)",
-}
 
 
 class Panel:
@@ -59,7 +38,7 @@ class Panel:
         for column, channel in enumerate(events.channels):
             if column not in columns:
                 name = channel.name or f"column {column + 1}"
-                self._left_out[name, _reason(channel) or "not asked for"].append(channel)
+                self._left_out[name, reason_to_leave_out(channel) or "not asked for"].append(channel)
         return columns
 
     def warn_of_differences(self) -> None:
@@ -82,10 +61,10 @@ class Panel:
 
     def _agree(self, events: Events) -> None:
         """Take the first file's markers, and refuse a later file with more, so that their order is immaterial."""
-        markers = list(dict.fromkeys(channel.name for channel in events.channels if not _reason(channel)))
+        markers = list(dict.fromkeys(channel.name for channel in events.channels if not reason_to_leave_out(channel)))
         if not self._first_file:
             if not markers:
-                found = listing(f"{channel.name} ({_reason(channel)})" for channel in events.channels)
+                found = listing(f"{channel.name} ({reason_to_leave_out(channel)})" for channel in events.channels)
                 raise ValueError(f"{events.file} has no marker channels, only {found}. Name some in `channels`.")
             self.names, self._first_file = markers, events.file
         elif extra := [name for name in markers if name not in self.names]:
@@ -116,29 +95,6 @@ class Panel:
                 "List channels that all the files have in `channels`."
             )
         return found[0]
-
-
-@lru_cache(maxsize=4096)
-def why_not_marker(name: str) -> str:
-    """Return why a channel of this name is left out by default, or "" if it is kept.
-
-    Examples
-    --------
-    >>> why_not_marker("Violet SSC-A"), why_not_marker("CD4")
-    ('scatter', '')
-    """
-    return _reason(Channel(name))
-
-
-def _reason(channel: Channel) -> str:
-    """Return the reason to leave a channel out unless it is asked for, or nothing."""
-    if not channel.name:
-        return "unnamed column"
-    names = [re.sub(r"[\W_]+", " ", name.lower()).strip() for name in (channel.marker, channel.detector)]
-    for reason, pattern in _NOT_MARKERS.items():
-        if any(re.fullmatch(pattern, name) for name in names):
-            return reason
-    return "" if channel.numeric else "holds no numbers"
 
 
 def _detectors(seen: list[Channel]) -> str:

@@ -2,9 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +13,18 @@ from anndata import AnnData
 from numpy.typing import NDArray
 
 from sc_mixtest import __version__
+from sc_mixtest._adata.store import storable
+from sc_mixtest._checks import whole_number
 from sc_mixtest._progress import progress
 from sc_mixtest.io._channels import Panel
+from sc_mixtest.io._cofactors import Cofactor, check_cofactor, cofactors_by_channel
 from sc_mixtest.io._csv import read_csv
 from sc_mixtest.io._events import Values
 from sc_mixtest.io._fcs import is_fcs, read_fcs
 from sc_mixtest.io._sheet import Sheet, file_names, read_sheet
 from sc_mixtest.io._spillover import plan_compensation
-from sc_mixtest.io._text import listing, tidy
 
 logger = logging.getLogger("sc_mixtest")
-
-Cofactor = float | Mapping[str, float] | Sequence[float] | None
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_VALUES = 4_000_000_000
@@ -93,10 +93,9 @@ def read_samples(
     if compensate not in (None, True, False):
         raise ValueError(f"Use `compensate=True` or `compensate=False`, not {compensate!r}.")
     compensate = None if compensate is None else bool(compensate)
-    if n_cells is not None and (isinstance(n_cells, bool) or not isinstance(n_cells, Integral) or n_cells < 1):
-        raise ValueError(f"`n_cells` must be a whole number of at least 1, not {n_cells!r}.")
+    n_cells = None if n_cells is None else whole_number("n_cells", n_cells, 1)
     panel = Panel([channels] if isinstance(channels, str) else channels)
-    cofactor = _check_cofactor(cofactor, panel.names)
+    cofactor = check_cofactor(cofactor, panel.names)
     generator = np.random.default_rng(rng)
     table = read_sheet(sheet)
     paths = [Path(file) for file in table["file"]]
@@ -112,7 +111,7 @@ def read_samples(
     with progress("Reading files", sum(sizes)) as advance:
         for path, file, sample, size in zip(paths, table["file"], table["sample"], sizes, strict=True):
             part = _read_part(path, file, panel, compensate, n_cells, generator)
-            cofactors = _per_channel(cofactor, panel.names)
+            cofactors = cofactors_by_channel(cofactor, panel.names)
             if cofactor is not None:
                 part.values /= cofactors.astype(np.float32)
                 np.arcsinh(part.values, out=part.values)
@@ -136,47 +135,17 @@ def read_samples(
         "transform": "none" if cofactor is None else "arcsinh",
         "cofactor": cofactors if isinstance(cofactor, dict) else cofactor,
         "compensate": bool(files["compensated"].any()),
-        "n_cells": None if n_cells is None else int(n_cells),
+        "n_cells": n_cells,
         "rng": int(rng) if isinstance(rng, Integral) and int(rng) < 2**63 else None,
         "version": __version__,
     }
-    record = {"params": params, "channels": _categorical(panel.table(list(cofactors))), "files": _categorical(files)}
+    record = {"params": params, "channels": storable(panel.table(list(cofactors))), "files": storable(files)}
     return AnnData(
         np.concatenate([part.values for part in parts]),
         obs=_obs(table, parts),
         var=pd.DataFrame(index=pd.Index(panel.names, dtype=object)),
         uns={"read_samples": record},
     )
-
-
-def _check_cofactor(cofactor: Cofactor, asked: list[str]) -> float | dict[str, float] | None:
-    def positive(value: object) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not 1e-9 <= float(value) <= 1e9:
-            raise ValueError(
-                f"`cofactor` must be a positive number up to 1e9, such as 5 for mass cytometry, not {value!r}. "
-                "Use `cofactor=None` for values that are already transformed."
-            )
-        return float(value)
-
-    if cofactor is None:
-        return None
-    if isinstance(cofactor, Mapping | pd.Series):
-        return {tidy(str(name)): positive(value) for name, value in cofactor.items()}
-    if isinstance(cofactor, str) or not isinstance(cofactor, Sequence | np.ndarray):
-        return positive(cofactor)
-    if len(cofactor) != len(asked):
-        raise ValueError(
-            f"`cofactor` has {len(cofactor)} values but `channels` names {len(asked)}. Give one, or one a channel."
-        )
-    return dict(zip(asked, map(positive, cofactor), strict=True))
-
-
-def _per_channel(cofactor: float | dict[str, float] | None, names: list[str]) -> NDArray[np.float64]:
-    if not isinstance(cofactor, dict):
-        return np.full(len(names), np.nan if cofactor is None else cofactor)
-    if missing := [name for name in names if name not in cofactor]:
-        raise ValueError(f"`cofactor` has no value for {listing(missing)}. Add it, or list the others in `channels`.")
-    return np.array([cofactor[name] for name in names])
 
 
 def _read_part(
@@ -216,7 +185,7 @@ def _thin(parts: list[_Part], n_cells: int) -> None:
 
 def _obs(table: pd.DataFrame, parts: list[_Part]) -> pd.DataFrame:
     counts = [len(part.events) for part in parts]
-    columns = {name: pd.Categorical(labels).repeat(counts) for name, labels in _categorical(table).items()}
+    columns = {name: pd.Categorical(labels).repeat(counts) for name, labels in storable(table).items()}
     events = np.concatenate([part.events for part in parts])
     return pd.DataFrame({**columns, "event": events}, index=_obs_names(parts, events), copy=False)
 
@@ -233,9 +202,3 @@ def _obs_names(parts: list[_Part], events: NDArray[np.intp]) -> pd.Index:
     # Once pandas has seen that they are sorted, AnnData's check for duplicates need not hash them.
     _ = names.is_monotonic_increasing
     return names
-
-
-def _categorical(table: pd.DataFrame) -> pd.DataFrame:
-    """Store text as categories in order of appearance, which h5ad and zarr keep under pandas 2 and 3."""
-    labels = {name: column.dropna().unique() for name, column in table.items() if column.dtype.kind not in "bif"}
-    return table.astype({name: pd.CategoricalDtype(pd.Index(seen, dtype=object)) for name, seen in labels.items()})

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from sc_mixtest._words import listed
+
 # The comma comes last, because the others' cells may hold decimal commas.
 DELIMITERS = "\t;|,"
 HEAD_LINES = 200
@@ -60,5 +62,4 @@ def tidy(label: str) -> str:
 
 def listing(names: Iterable[str], limit: int = 8) -> str:
     """Quote the first few names for a message."""
-    quoted = [repr(name) for name in names]
-    return ", ".join(quoted[:limit]) + (f" and {len(quoted) - limit} more" if len(quoted) > limit else "")
+    return listed(map(repr, names), limit)

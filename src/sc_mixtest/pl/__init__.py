@@ -5,7 +5,8 @@ from sc_mixtest.pl._cdf import cross_entropy_cdf
 from sc_mixtest.pl._distances import dendrogram, distances
 from sc_mixtest.pl._embedding import embedding
 from sc_mixtest.pl._integrations import integrations
-from sc_mixtest.pl._mixing_scores import mixing_distribution, mixing_sensitivity
+from sc_mixtest.pl._mixing_distribution import mixing_distribution
+from sc_mixtest.pl._mixing_sensitivity import mixing_sensitivity
 from sc_mixtest.pl._mixing_table import mixing_table
 
 __all__ = [

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from sc_mixtest import get
 from sc_mixtest._adata.store import read_result
 from sc_mixtest._core.types import Floats
+from sc_mixtest._words import p_equals
 from sc_mixtest.get._tables import rows_of_state
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
@@ -117,6 +118,6 @@ def _finding(row: Any, n_comparisons: int) -> list[str]:
     if np.isnan(row["pvalue"]):
         verdict = f"No p-value: {row['status']}"
     else:
-        adjusted = "Adjusted p" if row["pvalue_adj"] != row["pvalue"] else "p"
-        verdict = f"{adjusted} {style.pvalue_text(row['pvalue_adj'])}, with {unit}"
+        adjusted = "Adjusted " if row["pvalue_adj"] != row["pvalue"] else ""
+        verdict = f"{adjusted}{p_equals(row['pvalue_adj'])}, with {unit}"
     return [pair + f", the largest of {n_comparisons:,} gaps" * (n_comparisons > 1), verdict, row["note"].capitalize()]

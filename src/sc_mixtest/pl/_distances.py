@@ -65,9 +65,7 @@ def dendrogram(
     if color:
         entries = {name: style.marker("o", colors[name]) for name in sorted(colors)}
         style.legend(ax, dict(entries), title=color)
-    style.heading(
-        ax, f"Similarity by {result.params['groupby'].strip('_')}" + ("" if state is None else f", in {state}"), note
-    )
+    style.heading(ax, f"Similarity by {result.params['groupby']}" + ("" if state is None else f", in {state}"), note)
     return ax
 
 

@@ -15,8 +15,9 @@ from sc_mixtest._adata.maps import find_map
 from sc_mixtest._adata.representation import Representation, read_coordinates
 from sc_mixtest._adata.store import owner_of
 from sc_mixtest._checks import one_of, thread_count, whole_number
+from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.groups import at_most
-from sc_mixtest._core.runner import Runner, take_rows, threads
+from sc_mixtest._core.runner import Runner, threads
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._selection import choose
 

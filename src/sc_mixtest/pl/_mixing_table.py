@@ -11,6 +11,7 @@ from matplotlib.collections import PolyCollection
 
 from sc_mixtest import get
 from sc_mixtest._adata.store import read_result
+from sc_mixtest._words import ALPHA
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
 from sc_mixtest.pl._selection import ONE_SIZE_TOOLS, worst_states
@@ -50,7 +51,7 @@ def mixing_table(
     """
     result = read_result(adata, key, ONE_SIZE_TOOLS)
     table = get.mixing(adata, key=key)
-    if 1 / (1 + result.params["n_permutations"]) > style.ALPHA:
+    if 1 / (1 + result.params["n_permutations"]) > ALPHA:
         table["pvalue"] = np.nan  # So few shuffles could not tell any score from chance.
     names, note = worst_states(table, states, max_states)
     table = table.set_index("state").loc[names]
@@ -94,8 +95,8 @@ def _draw_scores(ax: Axes, table: pd.DataFrame) -> dict[str, Artist]:
     ax.vlines(np.ones(scored.sum()), rows[scored] - 0.5, rows[scored] + 0.5, color=style.MUTED, lw=0.6)
     marks: dict[str, Artist] = {}
     for label, chosen, shape, color, filled in (
-        (f"Less mixed than chance (p ≤ {style.ALPHA})", pvalue <= style.ALPHA, "o", style.ACCENT, True),
-        ("Chance could explain it", pvalue > style.ALPHA, "o", style.MUTED, False),
+        (f"Less mixed than chance (p ≤ {ALPHA})", pvalue <= ALPHA, "o", style.ACCENT, True),
+        ("Chance could explain it", pvalue > ALPHA, "o", style.MUTED, False),
         ("Not tested against chance", scored & np.isnan(pvalue), "s", style.MUTED, True),
     ):
         if chosen.any():

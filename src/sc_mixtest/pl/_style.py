@@ -19,7 +19,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 INK, MUTED, FAINT, ACCENT, ALERT = "#222222", "#707070", "#e6e6e6", "#1b5e8c", "#c2410c"
-ALPHA = 0.05
 ROW_INCHES = 0.21
 LEGEND_ROWS = 22
 CHARACTER_INCHES = 0.066
@@ -91,11 +90,6 @@ def wrapped(lines: Iterable[str], width: int) -> str:
 def heading(ax: Axes, *lines: str, pad: float = 6, width: int = 80) -> None:
     """Set a left-aligned title."""
     ax.set_title(wrapped(lines, width), loc="left", pad=pad, parse_math=False)
-
-
-def pvalue_text(pvalue: float) -> str:
-    """Return "= 0.012", or a bound where the value underflowed."""
-    return "< 1e-300" if pvalue < 1e-300 else f"= {pvalue:.2g}"
 
 
 def marker(shape: str, color: str, *, filled: bool = True, **style: Any) -> Line2D:

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_mixtest._adata.destination import check_destination
 from sc_mixtest._adata.labels import Mask, one_label, read_labels, select_cells
 from sc_mixtest._adata.maps import find_map
 from sc_mixtest._adata.representation import Representation, read_coordinates
-from sc_mixtest._adata.store import check_destination, write_result
+from sc_mixtest._adata.store import write_result
 from sc_mixtest._checks import Seed, warn
+from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.cross_entropy.normalizer import MAX_MAP_DIMS
 from sc_mixtest._core.cross_entropy.points import Tsne, Umap, point_cross_entropy
 from sc_mixtest._core.groups import rows_by_code
-from sc_mixtest._core.runner import take_rows
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._map_settings import resolve_map
 from sc_mixtest.tl._searching import (

@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_mixtest._adata.destination import check_destination
 from sc_mixtest._adata.labels import Mask, read_labels, read_values
-from sc_mixtest._adata.store import Result, check_destination, owner_of, write_result
+from sc_mixtest._adata.store import Result, owner_of, write_result
 from sc_mixtest._checks import Seed, one_of, seed_from, warn
 from sc_mixtest._core.comparison.cell_tests import RankTest
 from sc_mixtest._core.comparison.linf import compare_distributions, thin_cdf
 from sc_mixtest._core.types import Floats
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import open_runner
-from sc_mixtest.tl._study import Study, default_permutations, read_study, warn_of_limits
+from sc_mixtest.tl._study import Study, default_permutations, read_study
+from sc_mixtest.tl._study_table import comparison_table, warn_of_limits
 
 _MAP_SIZE_RATIO = 1.02
 
@@ -112,7 +114,7 @@ def cross_entropy_test(
             rows.append(part.result())
             advance(1)
     statistics = ["linf", "linf_at", "pvalue_cells", "linf_replicates", "linf_replicates_at", "linf_within"]
-    table = study.table(rows, statistics + ["pvalue_kruskal"] * (test == "rank"))
+    table = comparison_table(study, rows, statistics + ["pvalue_kruskal"] * (test == "rank"))
     warn_of_limits(table)
     params = {**study.params, "test": test, "key": key, "rng": seed}
     if source and source.tool == "cross_entropy" and not source.is_outdated(adata):

@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from sc_mixtest._adata.labels import Mask
 from sc_mixtest.tl._study import default_permutations, read_study
+from sc_mixtest.tl._study_table import comparison_table
 
 
 def check_design(
@@ -41,4 +42,4 @@ def check_design(
         if comparison.status == "ok":
             floor = comparison.design.pvalue_min(n_permutations) if replicate_key else 1 / (1 + n_permutations)
         rows.append(comparison.counts(None) | {"pvalue_min": floor})
-    return study.table(rows, []).drop(columns=["pvalue", "pvalue_adj", "n_cells_used1", "n_cells_used2"])
+    return comparison_table(study, rows, []).drop(columns=["pvalue", "pvalue_adj", "n_cells_used1", "n_cells_used2"])

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from sc_mixtest._adata.destination import check_map_destination
 from sc_mixtest._adata.labels import Mask, read_mask
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
-from sc_mixtest._adata.store import check_map_destination, write_map
+from sc_mixtest._adata.store import write_map
 from sc_mixtest._checks import Seed, number_above, one_of, thread_count, whole_number
+from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.embedding import Layout, tsne_map, umap_map
-from sc_mixtest._core.runner import take_rows
 from sc_mixtest._core.search import find_neighbors
 from sc_mixtest._core.search.metrics import neighbor_distances, prepare
 from sc_mixtest._core.search.tree import nearby_order

@@ -1,27 +1,25 @@
 """Choose between embeddings."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
+from sc_mixtest._adata.destination import check_destination
 from sc_mixtest._adata.labels import Mask, select_cells
-from sc_mixtest._adata.representation import choose_representation, open_matrix, read_coordinates
-from sc_mixtest._adata.store import check_destination, write_result
-from sc_mixtest._checks import Seed, required_key, whole_number
+from sc_mixtest._adata.representation import choose_representation, count_columns, read_coordinates
+from sc_mixtest._adata.store import write_result
+from sc_mixtest._checks import Seed, required_key
 from sc_mixtest._core.mixing import CELL_COLUMNS
 from sc_mixtest._core.mixing.purity import state_purity
-from sc_mixtest._core.mixing.ranking import NOISE_PURITY, Lead, lead, lost_states, rank
-from sc_mixtest._core.mixing.states import Settings, score_states
+from sc_mixtest._core.mixing.states import score_states
 from sc_mixtest._core.search import Effort
 from sc_mixtest._core.types import Floats
 from sc_mixtest._progress import progress, share
-from sc_mixtest.tl._mixing import batches_and_states, warn_if_unassessed
-from sc_mixtest.tl._mixing_tables import mixing_tables, pooled, stacked
-from sc_mixtest.tl._searching import MAX_PERMUTATIONS, neighbor_count, open_runner, resolve_search, search_params
+from sc_mixtest.tl._integration_tables import integration_tables
+from sc_mixtest.tl._mixing_inputs import batches_and_states, mixing_settings, warn_if_unassessed
+from sc_mixtest.tl._mixing_tables import mixing_tables, stacked
+from sc_mixtest.tl._searching import open_runner, search_params
 
 MAX_EMBEDDINGS = 100
 
@@ -76,10 +74,8 @@ def compare_integrations(
     names = [use_reps] if isinstance(use_reps, str) else list(use_reps)
     if not 0 < len(set(names)) == len(names) <= MAX_EMBEDDINGS or None in names:
         raise ValueError(f"use_reps={use_reps!r} must name from 1 to {MAX_EMBEDDINGS} embeddings, each once.")
-    k, how = neighbor_count(n_neighbors), resolve_search(metric, search, rng)
-    settings = Settings(
-        [k], whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS), how, keep_cells=per_cell
-    )
+    settings = mixing_settings([n_neighbors], n_permutations, metric, search, rng, keep_cells=per_cell)
+    k, how = settings.n_neighbors[0], settings.search
     columns = [f"{key_added}_{name}_{score}".replace("/", "_") for name in names for score in CELL_COLUMNS if per_cell]
     check_destination(adata, key_added, columns, copy)
     keys: dict[str, str | None] = {
@@ -89,7 +85,7 @@ def compare_integrations(
     cells = select_cells(adata, mask_obs, keys)
     batches, states = batches_and_states(cells)
     representations = {name: choose_representation(adata, name, n_pcs, {}) for name in names}
-    n_dims = [open_matrix(adata, representation).shape[1] for representation in representations.values()]
+    n_dims = [count_columns(adata, representation) for representation in representations.values()]
 
     by_state, by_batch = {}, {}
     efforts: list[Effort] = []
@@ -120,7 +116,7 @@ def compare_integrations(
         **search_params(how, efforts),
         **cells.counts,
     }
-    tables = {**_judge(by_state, how.seed), "batch": stacked(by_batch, "use_rep")}
+    tables = {**integration_tables(by_state, how.seed), "batch": stacked(by_batch, "use_rep")}
     return write_result(
         adata,
         key_added,
@@ -130,49 +126,3 @@ def compare_integrations(
         columns=dict(zip(columns, cell_scores, strict=True)),
         copy=copy,
     )
-
-
-def _judge(by_state: dict[str, pd.DataFrame], seed: int) -> dict[str, pd.DataFrame]:
-    """Return the state, summary and pair tables; the summary has the best embedding first."""
-    names, tables = list(by_state), list(by_state.values())
-    mixing, purity = (np.array([table[column] for table in tables]) for column in ("mixing", "purity"))
-    lost = lost_states(purity, tables[0]["n_cells"].to_numpy())
-    leads = {
-        pair: lead(mixing[list(pair)], purity[list(pair)], seed)
-        for pair in itertools.permutations(range(len(names)), 2)
-    }
-    beats = np.zeros((len(names), len(names)), int)
-    for pair, found in leads.items():
-        beats[pair] = found.n_beats
-
-    means = [
-        pd.concat([pooled(table, [name], name) for name in ("mixing", "purity")], axis="columns") for table in tables
-    ]
-    verdicts = np.array([_verdict(mean, own.any()) for mean, own in zip(means, lost, strict=True)])
-    ranks = rank(verdicts == "ranked", beats, mixing, purity)
-    summaries = {}
-    for at in np.lexsort((lost.sum(axis=1), verdicts == "no state structure", ranks)):
-        judged = means[at].assign(verdict=str(verdicts[at]), rank=ranks[at], n_states_lost=lost[at].sum())
-        first = ["mixing", "purity", "verdict", "rank", "n_states_lost"]
-        summaries[names[at]] = judged[[*first, *judged.columns.drop(first)]].reset_index()
-    for table, own in zip(tables, lost, strict=True):
-        table.insert(list(table.columns).index("purity") + 1, "lost", own)
-
-    pairs = pd.DataFrame(
-        [(names[a], names[b], *found) for (a, b), found in leads.items()], columns=["use_rep", "other", *Lead._fields]
-    )
-    return {
-        "state": stacked(by_state, "use_rep"),
-        "summary": stacked(summaries, "use_rep").astype({"rank": "Int64"}),
-        "pair": pairs.astype(dict(Lead.__annotations__)),
-    }
-
-
-def _verdict(means: pd.DataFrame, loses_states: bool) -> str:
-    if means["purity"].max() < NOISE_PURITY:
-        return "no state structure"
-    if loses_states:
-        return "loses states"
-    if means["purity"].isna().any():
-        return "purity not assessed"
-    return "mixing not assessed" if means["mixing"].isna().any() else "ranked"

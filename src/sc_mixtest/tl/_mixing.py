@@ -5,15 +5,17 @@ from typing import Any
 
 from anndata import AnnData
 
-from sc_mixtest._adata.labels import Cells, Labels, Mask, one_label, select_cells
+from sc_mixtest._adata.destination import check_destination
+from sc_mixtest._adata.labels import Mask, select_cells
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
-from sc_mixtest._adata.store import check_destination, write_result
-from sc_mixtest._checks import Seed, required_key, warn, whole_number
+from sc_mixtest._adata.store import write_result
+from sc_mixtest._checks import Seed, required_key
 from sc_mixtest._core.mixing import CELL_COLUMNS
-from sc_mixtest._core.mixing.states import Settings, State, score_states
+from sc_mixtest._core.mixing.states import Settings, score_states
 from sc_mixtest._progress import progress
+from sc_mixtest.tl._mixing_inputs import batches_and_states, mixing_settings, warn_if_unassessed
 from sc_mixtest.tl._mixing_tables import mixing_tables, stacked
-from sc_mixtest.tl._searching import MAX_PERMUTATIONS, neighbor_count, open_runner, resolve_search, search_params
+from sc_mixtest.tl._searching import open_runner, search_params
 
 
 def within_state_mixing(
@@ -88,10 +90,8 @@ def within_state_mixing(
     [1.0, 0.0]
     """
     keys: dict[str, str | None] = {"batch_key": batch_key, "state_key": required_key("state_key", state_key)}
-    return _run(
-        "within_state_mixing", adata, keys, [n_neighbors], use_rep, n_pcs, metric, n_permutations, search,
-        mask_obs, n_jobs, client, rng, key_added, copy,
-    )  # fmt: skip
+    settings = mixing_settings([n_neighbors], n_permutations, metric, search, rng, keep_cells=True)
+    return _run("within_state_mixing", adata, keys, settings, use_rep, n_pcs, mask_obs, n_jobs, client, key_added, copy)
 
 
 def unrestricted_mixing(
@@ -125,10 +125,9 @@ def unrestricted_mixing(
     >>> smt.get.mixing(adata, key="unrestricted_mixing")["state"].tolist()
     ['all cells (unrestricted)']
     """
-    return _run(
-        "unrestricted_mixing", adata, {"batch_key": batch_key, "state_key": None}, [n_neighbors], use_rep, n_pcs,
-        metric, n_permutations, search, mask_obs, n_jobs, client, rng, key_added, copy,
-    )  # fmt: skip
+    keys: dict[str, str | None] = {"batch_key": batch_key, "state_key": None}
+    settings = mixing_settings([n_neighbors], n_permutations, metric, search, rng, keep_cells=True)
+    return _run("unrestricted_mixing", adata, keys, settings, use_rep, n_pcs, mask_obs, n_jobs, client, key_added, copy)
 
 
 def mixing_sensitivity(
@@ -165,51 +164,24 @@ def mixing_sensitivity(
     if not isinstance(n_neighbors, Iterable) or not (sizes := list(n_neighbors)):
         raise ValueError(f"n_neighbors={n_neighbors!r} must list some sizes, such as (10, 30, 90).")
     keys: dict[str, str | None] = {"batch_key": batch_key, "state_key": required_key("state_key", state_key)}
-    return _run(
-        "mixing_sensitivity", adata, keys, sizes, use_rep, n_pcs, metric, n_permutations, search,
-        mask_obs, n_jobs, client, rng, key_added, copy,
-    )  # fmt: skip
-
-
-def batches_and_states(cells: Cells) -> tuple[Labels, Labels]:
-    """Return the two labels; without states, all cells are one."""
-    states = cells.labels.get("state_key") or one_label(len(cells.used), "all cells (unrestricted)").among(cells.used)
-    return cells.labels["batch_key"], states
-
-
-def warn_if_unassessed(results: Sequence[State], batch_key: str | None) -> None:
-    """Say so if no state has a score."""
-    if all(state.status != "ok" for state in results):
-        warn(
-            f"No state has enough cells from two batches of {batch_key!r}, so every `mixing` is NaN. "
-            "That is evidence of neither success nor failure; the `status` column gives each reason."
-        )
+    settings = mixing_settings(sizes, n_permutations, metric, search, rng, keep_cells=False)
+    return _run("mixing_sensitivity", adata, keys, settings, use_rep, n_pcs, mask_obs, n_jobs, client, key_added, copy)
 
 
 def _run(
     tool: str,
     adata: AnnData,
     keys: dict[str, str | None],
-    n_neighbors: Sequence[int],
+    settings: Settings,
     use_rep: str | None,
     n_pcs: int | None,
-    metric: str,
-    n_permutations: int,
-    search: Any,
     mask_obs: Mask,
     n_jobs: int | None,
     client: Any,
-    rng: Seed,
     key_added: str,
     copy: bool,
 ) -> AnnData | None:
     required_key("batch_key", keys["batch_key"])
-    settings = Settings(
-        sorted({neighbor_count(k) for k in n_neighbors}),
-        whole_number("n_permutations", n_permutations, 0, MAX_PERMUTATIONS),
-        resolve_search(metric, search, rng),
-        keep_cells=tool != "mixing_sensitivity",
-    )
     columns = [f"{key_added}_{name}" for name in CELL_COLUMNS] if settings.keep_cells else []
     check_destination(adata, key_added, columns, copy)
     cells = select_cells(adata, mask_obs, keys)

@@ -4,15 +4,17 @@ from typing import Any
 
 from anndata import AnnData
 
+from sc_mixtest._adata.destination import check_destination
 from sc_mixtest._adata.labels import Mask
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
-from sc_mixtest._adata.store import check_destination, write_result
+from sc_mixtest._adata.store import write_result
 from sc_mixtest._checks import Seed, whole_number
 from sc_mixtest._core.comparison.overlap import compare_neighborhoods
 from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import neighbor_count, open_runner, resolve_search, search_params
-from sc_mixtest.tl._study import default_permutations, read_study, warn_of_limits
+from sc_mixtest.tl._study import default_permutations, read_study
+from sc_mixtest.tl._study_table import comparison_table, warn_of_limits
 
 _CELLS_WITHOUT_REPLICATES = 1000
 
@@ -86,7 +88,7 @@ def overlap_test(
             lambda comparison: runner.run(compare_neighborhoods, size(comparison), advance, comparison, *settings),
             study.comparisons,
         )
-    table = study.table([row for row, _ in results], ["overlap"])
+    table = comparison_table(study, [row for row, _ in results], ["overlap"])
     warn_of_limits(table)
     params = {
         **study.params,

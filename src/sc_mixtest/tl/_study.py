@@ -1,24 +1,20 @@
-"""What both tests share: the study's design, read from ``obs``, and the table that comes out."""
+"""A study's design, read from ``obs`` and checked for both tests."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import Cells, Mask, select_cells
-from sc_mixtest._checks import one_of, required_key, suggest, warn, whole_number
-from sc_mixtest._core.comparison.adjust import ALIASES, CORRECTIONS, adjust
-from sc_mixtest._core.comparison.units import Comparison, Unit, find_units, group_pairs, mean_frequencies
+from sc_mixtest._checks import one_of, required_key, suggest, whole_number
+from sc_mixtest._core.comparison.adjust import ALIASES, CORRECTIONS
+from sc_mixtest._core.comparison.units import Comparison, Unit, find_units, group_pairs
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest.tl._searching import MAX_PERMUTATIONS
 
-ALPHA = 0.05
 MAX_COMPARISONS = 200_000
 MAX_UNITS = 2000
-
-_COUNTS = ("n_cells1", "n_cells2", "n_cells_used1", "n_cells_used2", "n_replicates1", "n_replicates2")
 
 
 @dataclass(frozen=True)
@@ -36,44 +32,12 @@ class Study:
         """The settings to store."""
         return {**self.keys, **self.settings, **self.cells.counts}
 
-    def table(self, rows: list[dict[str, Any]], statistics: list[str]) -> pd.DataFrame:
-        """Lay out a row for each comparison, adjusting the p-values and their floors over all of them."""
-        groups, states = self.cells.labels["groupby"], self.cells.labels.get("state_key")
-        by_replicates = self.keys["replicate_key"] is not None
-        pairs = np.array([comparison.groups for comparison in self.comparisons])
-        found = pd.DataFrame(rows)
-        columns = {"group1": groups.categorical(pairs[:, 0]), "group2": groups.categorical(pairs[:, 1])}
-        if states:
-            columns["state"] = states.categorical([comparison.state for comparison in self.comparisons])
-        columns |= {"unit": "replicates" if by_replicates else "cells", "status": found["status"]}
-        columns |= {name: found.get(name, 0) for name in (*_COUNTS, "n_paired", "n_left_out", "n_confounded")}
-        if states:
-            frequencies = mean_frequencies(self.units, self.settings["min_cells"])
-            for side in (0, 1):
-                columns[f"frequency{side + 1}"] = [
-                    frequencies.get((c.state, c.groups[side]), 0.0) for c in self.comparisons
-                ]
-        table = pd.DataFrame(columns).join(found.reindex(columns=[*statistics, "pvalue", "pvalue_min"]).astype(float))
-        correction = self.settings["correction"]
-        table.insert(len(table.columns) - 1, "pvalue_adj", adjust(table["pvalue"].to_numpy(), correction))
-        table["pvalue_adj_min"] = adjust(table["pvalue_min"].to_numpy(), correction)
-        is_drawn = table["pvalue_min"] == 1 / (1 + self.settings["n_permutations"])
-        table["note"] = list(map(_note, table["pvalue_adj_min"], is_drawn))
-        return table
-
 
 def default_permutations(n_permutations: int | None, *, on_cells: bool) -> int:
     """Return the number asked for, or else the default for permuting cells or replicates."""
     if n_permutations is not None:
         return n_permutations
     return 999 if on_cells else 9999
-
-
-def _note(floor: float, is_drawn: bool) -> str:
-    if not floor > ALPHA:
-        return ""
-    remedy = ", which more permutations would lower" if is_drawn else ""
-    return f"this design cannot show a difference: its smallest possible adjusted p-value is {floor:.3g}{remedy}"
 
 
 def read_study(
@@ -139,14 +103,3 @@ def _check_units(cells: Cells, keys: dict[str, str | None], units: dict[tuple[in
                     f"in several blocks of block_key={keys['block_key']!r}. Each must lie in one block: "
                     "keep one with mask_obs, or leave block_key out."
                 )
-
-
-def warn_of_limits(table: pd.DataFrame) -> None:
-    """Say so where a table cannot show a difference."""
-    if table["pvalue"].isna().all():
-        warn(f"No comparison can be tested ({'; '.join(table['status'].unique())}), so every p-value is NaN.")
-    elif n_limited := int((table["note"] != "").sum()):
-        warn(
-            f"In {n_limited} of {len(table)} comparisons the design cannot show a difference: no adjusted p-value "
-            f"could reach {ALPHA} (see `pvalue_adj_min`). A large p-value there does not mean that there is none."
-        )

@@ -6,9 +6,10 @@ import numpy as np
 
 from sc_mixtest._core.comparison.arrangements import Design, group_weights
 from sc_mixtest._core.comparison.units import Comparison
+from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.groups import at_most
 from sc_mixtest._core.pairs import label_pairs, same_side_pairs
-from sc_mixtest._core.runner import Runner, take_rows
+from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.search import Effort, Search, find_neighbors
 from sc_mixtest._core.types import LABEL, Bools, Floats, Ints
 from sc_mixtest._progress import Advance, share

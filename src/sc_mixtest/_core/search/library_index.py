@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sc_mixtest._core.jit import kernel
-from sc_mixtest._core.runner import one_library_call
+from sc_mixtest._core.native_threads import one_library_call
 from sc_mixtest._core.search.index import MODEST_SEARCH, SMALL_SEARCH, Index, Search
 from sc_mixtest._core.search.metrics import TREE_METRICS, all_distances
 from sc_mixtest._core.search.ties import draw_neighbors

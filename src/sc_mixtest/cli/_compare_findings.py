@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from sc_mixtest.cli._messages import counted, listed, quoted
-from sc_mixtest.cli._part import Part, decimals, pvalue
+from sc_mixtest._words import ALPHA, counted, decimals, listed, p_equals, pvalue, quoted
+from sc_mixtest.cli._part import Part
 from sc_mixtest.cli._request import Request
 
-_ALPHA, _STRICT_ALPHA, _MANY_CELLS = 0.05, 0.001, 10_000
+_STRICT_ALPHA, _MANY_CELLS = 0.001, 10_000
 _MOST_FINDINGS = 8
 _GLOSSARY = {
     "Overlap": "How far the groups' cells lie in the same places: 1 for the same distribution, 0 for none in common.",
@@ -31,10 +31,10 @@ def describe_findings(part: Part, request: Request, n_samples: int) -> None:
     both = part.tables["cross_entropy_test"].join(part.tables["overlap_test"], rsuffix="_overlap")
     both["gap"] = both["linf_replicates" if request.replicate else "linf"]
     both["is_strict"] = is_strict = (both["n_cells1"] + both["n_cells2"] > _MANY_CELLS) & (request.replicate is None)
-    both["by_entropy"] = (both["pvalue_adj"] <= _ALPHA) & (~is_strict | (both["pvalue_adj"] < _STRICT_ALPHA))
-    both["by_overlap"] = both["pvalue_adj_overlap"] <= _ALPHA
+    both["by_entropy"] = (both["pvalue_adj"] <= ALPHA) & (~is_strict | (both["pvalue_adj"] < _STRICT_ALPHA))
+    both["by_overlap"] = both["pvalue_adj_overlap"] <= ALPHA
     # Two tests are two chances. By Hochberg's rule, a difference needs both, or one at half of the level.
-    is_strong = (both["by_entropy"] & (both["pvalue_adj"] <= _ALPHA / 2)) | (both["pvalue_adj_overlap"] <= _ALPHA / 2)
+    is_strong = (both["by_entropy"] & (both["pvalue_adj"] <= ALPHA / 2)) | (both["pvalue_adj_overlap"] <= ALPHA / 2)
     both["differs"] = is_strong | (both["by_entropy"] & both["by_overlap"])
     both["is_hinted"] = both["by_entropy"] | both["by_overlap"]
     both["is_blind"] = (both["note"] != "") & (both["note_overlap"] != "")
@@ -96,7 +96,7 @@ def _finding(row: Any) -> str:
         verdict = "cross entropy showed no difference, and the overlap test could not have"
     else:
         verdict = "neither test showed a difference"
-    if row.is_strict and _STRICT_ALPHA <= row.pvalue_adj <= _ALPHA:
+    if row.is_strict and _STRICT_ALPHA <= row.pvalue_adj <= ALPHA:
         verdict += f" (with so many cells, cross entropy needs p < {_STRICT_ALPHA})"
     overlap, gap = f"Their overlap is {row.overlap:.2f} out of 1", f"L∞ is {row.gap:.3f}"
     if row.is_tested:
@@ -106,8 +106,7 @@ def _finding(row: Any) -> str:
 
 
 def _p(value: float) -> str:
-    text = pvalue(value)
-    return (f"p {text}" if text.startswith("<") else f"p = {text}").replace(" ", "\N{NO-BREAK SPACE}")
+    return p_equals(value).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _cautions(both: pd.DataFrame, request: Request) -> list[str]:
@@ -117,7 +116,7 @@ def _cautions(both: pd.DataFrame, request: Request) -> list[str]:
         if len(floors):
             which = "" if request.replicate else f" by the {test} test"
             more = "more --permutations" if "permutations" in "".join(both[f"note{suffix}"]) else "more replicates"
-            fewer = ", or fewer comparisons" if (both[f"pvalue_min{suffix}"][floors.index] <= _ALPHA).any() else ""
+            fewer = ", or fewer comparisons" if (both[f"pvalue_min{suffix}"][floors.index] <= ALPHA).any() else ""
             cautions.append(
                 f"In {len(floors):,} of {counted(len(both), 'comparison')}, the design cannot show a "
                 f"difference{which}, however large: the smallest possible adjusted p-value is {floors.min():.2g}. "

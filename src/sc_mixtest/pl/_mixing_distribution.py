@@ -1,4 +1,4 @@
-"""Scores by cell, and by neighbourhood size."""
+"""Scores by cell."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,6 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from sc_mixtest import get
@@ -77,44 +76,4 @@ def mixing_distribution(
     }
     style.legend(ax, entries, below=34, columns=3)
     style.heading(ax, "Per-cell scores against shuffled labels" + ("" if state_key else ", unrestricted"), note)
-    return ax
-
-
-@style.styled
-def mixing_sensitivity(
-    adata: AnnData,
-    *,
-    key: str = "mixing_sensitivity",
-    states: Sequence[str] | None = None,
-    max_states: int = 60,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw each state's ``mixing`` against the neighbourhood size that it used.
-
-    Needs `sc_mixtest.tl.mixing_sensitivity`. A line stops early where the state's ``n_neighbors_mixing`` does.
-    The parameters are those of `mixing_table`.
-    """
-    result = read_result(adata, key, ("mixing_sensitivity",))
-    table = get.mixing(adata, key=key)
-    names, note = worst_states(table, states, max_states)
-    colors = category_colors(adata, result.params["state_key"], names)
-    n_columns = -(-len(names) // style.LEGEND_ROWS)
-    width = 4.2 + n_columns * (max(style.label_inches(names), 1.2) + 0.45)
-    ax = style.axes(ax, width, 3.4 if len(names) < 15 else 4.6)
-
-    entries: dict[str, Artist] = {}
-    for name in names:
-        rows = table[(table["state"] == name) & table["mixing"].notna()]
-        if len(rows):
-            entries[name] = ax.plot(
-                rows["n_neighbors_mixing"].astype(int), rows["mixing"], "o-", color=colors[name], ms=3, lw=1
-            )[0]
-        else:
-            entries[f"{name} (not assessed)"] = Line2D([], [], ls="")
-    sizes = table["n_neighbors_requested"].unique()
-    ax.set(xscale="log", ylim=(-0.03, 1.03), xlabel="Neighbours used", ylabel="Mixing (0 separate, 1 as shuffled)")
-    ax.set_xticks(sizes, [str(size) for size in sizes])
-    ax.minorticks_off()
-    style.legend(ax, entries, columns=n_columns)
-    style.heading(ax, "Mixing by neighbourhood size", note)
     return ax

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from sc_mixtest._words import listed
 from sc_mixtest.get._tables import integrations
 
 _MOST_NAMED = 3
@@ -44,10 +45,9 @@ def verdict(adata: AnnData, key: str = "integrations") -> list[str]:
 
     for name, reason in summary.loc[summary["verdict"] != "ranked", ["use_rep", "verdict"]].to_numpy():
         lost = list(states.loc[(states["use_rep"] == name) & states["lost"], "state"])
-        more = f" and {len(lost) - _MOST_NAMED} more" if len(lost) > _MOST_NAMED else ""
         why = {
             "no state structure": "its states are no more distinct than in noise",
-            "loses states": f"it loses {', '.join(map(repr, lost[:_MOST_NAMED]))}{more} among other states",
+            "loses states": f"it loses {listed(map(repr, lost), _MOST_NAMED)} among other states",
             "purity not assessed": "there are too few states or cells to tell it from noise",
             "mixing not assessed": "no state has enough cells from two batches",
         }

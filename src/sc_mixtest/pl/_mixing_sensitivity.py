@@ -1,0 +1,54 @@
+"""Scores by neighbourhood size."""
+
+from collections.abc import Sequence
+
+from anndata import AnnData
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from sc_mixtest import get
+from sc_mixtest._adata.store import read_result
+from sc_mixtest.pl import _style as style
+from sc_mixtest.pl._colors import category_colors
+from sc_mixtest.pl._selection import worst_states
+
+
+@style.styled
+def mixing_sensitivity(
+    adata: AnnData,
+    *,
+    key: str = "mixing_sensitivity",
+    states: Sequence[str] | None = None,
+    max_states: int = 60,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each state's ``mixing`` against the neighbourhood size that it used.
+
+    Needs `sc_mixtest.tl.mixing_sensitivity`. A line stops early where the state's ``n_neighbors_mixing`` does.
+    The parameters are those of `mixing_table`.
+    """
+    result = read_result(adata, key, ("mixing_sensitivity",))
+    table = get.mixing(adata, key=key)
+    names, note = worst_states(table, states, max_states)
+    colors = category_colors(adata, result.params["state_key"], names)
+    n_columns = -(-len(names) // style.LEGEND_ROWS)
+    width = 4.2 + n_columns * (max(style.label_inches(names), 1.2) + 0.45)
+    ax = style.axes(ax, width, 3.4 if len(names) < 15 else 4.6)
+
+    entries: dict[str, Artist] = {}
+    for name in names:
+        rows = table[(table["state"] == name) & table["mixing"].notna()]
+        if len(rows):
+            entries[name] = ax.plot(
+                rows["n_neighbors_mixing"].astype(int), rows["mixing"], "o-", color=colors[name], ms=3, lw=1
+            )[0]
+        else:
+            entries[f"{name} (not assessed)"] = Line2D([], [], ls="")
+    sizes = table["n_neighbors_requested"].unique()
+    ax.set(xscale="log", ylim=(-0.03, 1.03), xlabel="Neighbours used", ylabel="Mixing (0 separate, 1 as shuffled)")
+    ax.set_xticks(sizes, [str(size) for size in sizes])
+    ax.minorticks_off()
+    style.legend(ax, entries, columns=n_columns)
+    style.heading(ax, "Mixing by neighbourhood size", note)
+    return ax
