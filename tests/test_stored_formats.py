@@ -26,6 +26,7 @@ def test_format_1(tmp_path):
     assert smt.get.integrations(adata, "pair")["use_rep"].tolist() == ["X", "X_map"]
     for key in ("cross_entropy_test", "overlap_test"):
         assert smt.get.comparisons(adata, key)["pvalue_min"].tolist() == pytest.approx([2 / 924] * 3)
+        assert "thinned to match" not in smt.get.methods(adata, key)
         assert "treated" in words(smt.pl.dendrogram(adata, key=key, color="condition"))
     for plot in (smt.pl.mixing_table, smt.pl.mixing_distribution, smt.pl.mixing_sensitivity, smt.pl.integrations):
         assert "monocyte" in words(plot(adata))

@@ -90,6 +90,34 @@ def test_few_small_units_against_many_large_ones(replicate_sd):
 
 
 @BOTH
+@pytest.mark.parametrize("block_key", [None, "block"])
+def test_a_few_tiny_units_in_the_rarer_group(tool, block_key):
+    # Thinned to the median alone, this design gave over 12% false positives.
+    design = " ".join(f"{'A' if unit < 4 else 'B'}{unit}{'xy'[unit % 2] if block_key else ''}" for unit in range(16))
+    adata = null_studies(design, [12, 12, 200, 200] + [100] * 12, 0.02)
+    table = run(tool, adata, state_key="study", block_key=block_key, n_permutations=399)
+    harmonic_mean = int(2 / (1 / 12 + 1 / 100))
+    assert table[["n_cells_used1", "n_cells_used2"]].iloc[0].tolist() == [224, 12 * harmonic_mean]
+    assert (table["pvalue"] <= 0.05).mean() < 0.08
+    assert "thinned to match" in smt.get.methods(adata, tool)
+
+
+@BOTH
+def test_a_tiny_unit_costs_equal_groups_no_other_cells(tool):
+    adata = study("A1 A2 A3 A4 B5 B6 B7 B8", np.random.default_rng(0), [12] + [100] * 7)
+    assert run(tool, adata).loc[0, ["n_cells_used1", "n_cells_used2"]].tolist() == [312, 400]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_level_holds_under_each_seed(seed):
+    # Thinning by rank under a fixed seed repeats one error in every study, so its rate is far from the level.
+    adata = null_studies("A1 A2 A3 A4 B5 B6 B7 B8 B9", [600] * 4 + [15] * 5, 0)
+    pvalues = run("cross_entropy_test", adata, state_key="study", rng=seed)["pvalue"]
+    assert 0.015 < (pvalues <= 0.05).mean() < 0.085
+    assert 0.42 < (pvalues <= 0.5).mean() < 0.58
+
+
+@BOTH
 def test_a_real_effect_is_found(tool):
     row = run(tool, study(DESIGNS["unpaired"], np.random.default_rng(0), effect=3)).iloc[0]
     assert row["pvalue"] == row["pvalue_min"] == pytest.approx(1 / 126)

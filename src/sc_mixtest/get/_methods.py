@@ -122,6 +122,11 @@ def _cross_entropy(used: Settings) -> list[str]:
     ]
 
 
+_MATCHED_NOISE = (
+    "Where the group with fewer unpaired replicates had the greater sampling variance, the other was thinned to match"
+)
+
+
 def _design(result: Result, used: Settings, statistic: str, on_cells: str) -> list[str]:
     table = result.table("comparisons")
     pairs = "in all pairs" if used["reference"] is None else f"with {used['reference']!r}"
@@ -139,6 +144,7 @@ def _design(result: Result, used: Settings, statistic: str, on_cells: str) -> li
         sentences += [
             f"Replicates ({used['replicate_key']!r}) were the unit: those under {used['min_cells']} cells were left "
             "out, and the rest were thinned to at most the smaller group median size and weighted equally",
+            _MATCHED_NOISE if used.get("thinning") else "",
             f"Their group labels were permuted{blocks}, over every arrangement if there were at most "
             f"{used['n_permutations']:,} and otherwise over that many random ones{paired}",
         ]

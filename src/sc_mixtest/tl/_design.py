@@ -41,5 +41,5 @@ def check_design(
         floor = np.nan
         if comparison.status == "ok":
             floor = comparison.design.pvalue_min(n_permutations) if replicate_key else 1 / (1 + n_permutations)
-        rows.append(comparison.counts(None) | {"pvalue_min": floor})
+        rows.append(comparison.counts() | {"pvalue_min": floor})
     return comparison_table(study, rows, []).drop(columns=["pvalue", "pvalue_adj", "n_cells_used1", "n_cells_used2"])

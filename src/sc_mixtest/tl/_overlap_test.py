@@ -78,8 +78,7 @@ def overlap_test(
     representation = choose_representation(adata, use_rep, n_pcs, recorded(adata, "neighbors"))
 
     def size(comparison: Comparison) -> int:
-        thinned = comparison.unit_size(max_cells) if all(comparison.kept) else 0
-        return sum(min(len(unit.rows), thinned) for unit in comparison.units)
+        return int(comparison.thinned_sizes(max_cells).sum())
 
     with open_runner(n_jobs) as runner, progress("Overlap test", sum(map(size, study.comparisons))) as advance:
         x = read_coordinates(adata, representation, study.cells.used, runner, how.metric)

@@ -57,6 +57,7 @@ def read_study(
         "correction": one_of("correction", ALIASES.get(correction, correction), CORRECTIONS),
         "n_permutations": whole_number("n_permutations", n_permutations, 1, MAX_PERMUTATIONS),
         "min_cells": whole_number("min_cells", min_cells, 2),
+        "thinning": "median and variance" if by_replicates else None,
     }
     if keys["block_key"] is not None and not by_replicates:
         raise ValueError("block_key restricts how replicates are permuted, so it needs a replicate_key.")

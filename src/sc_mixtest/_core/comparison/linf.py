@@ -10,7 +10,7 @@ from sc_mixtest._core.comparison.arrangements import group_weights
 from sc_mixtest._core.comparison.cell_tests import RankTest, ks_pvalues, largest_gap
 from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._core.groups import at_most
-from sc_mixtest._core.types import Bools, Floats
+from sc_mixtest._core.types import Bools, Floats, Ints
 
 _COARSE_GRID, _FINE_GRID = 4096, 16384
 _SMALL_DESIGN = 1000
@@ -28,7 +28,8 @@ def compare_distributions(
 ) -> dict[str, Any]:
     """Return a comparison's row. ``samples`` has the sorted values of the state's groups that have enough cells."""
     by_replicates = comparison.by_replicates and all(comparison.kept)
-    row = comparison.counts(comparison.unit_size() if by_replicates else None)
+    sizes = comparison.thinned_sizes() if by_replicates else None
+    row = comparison.counts(sizes)
     if all(group in samples for group in comparison.groups):
         first, second = (samples[group] for group in comparison.groups)
         row["linf"], row["linf_at"] = largest_gap(first, second)
@@ -38,14 +39,14 @@ def compare_distributions(
             row["pvalue_kruskal"] = ranks.kruskal_pvalue
         if not comparison.by_replicates:
             row["pvalue"], row["pvalue_min"] = pvalue, floor
-    return row | _by_replicates(comparison, values, n_permutations, seed) if by_replicates else row
+    return row if sizes is None else row | _by_replicates(comparison, sizes, values, n_permutations, seed)
 
 
-def _by_replicates(comparison: Comparison, values: Floats, n_permutations: int, seed: int) -> dict[str, float]:
-    rng = np.random.default_rng(seed)
-    size, design = comparison.unit_size(), comparison.design
-    # Sorted before they are thinned, so that the order of the rows does not matter.
-    units = [at_most(np.sort(values[unit.rows]), size, rng) for unit in comparison.units]
+def _by_replicates(
+    comparison: Comparison, sizes: Ints, values: Floats, n_permutations: int, seed: int
+) -> dict[str, float]:
+    rng, design = np.random.default_rng(seed), comparison.design
+    units = [_thinned(values[unit.rows], size, seed) for unit, size in zip(comparison.units, sizes, strict=True)]
     pooled = np.sort(np.concatenate(units))
     grid = _quantiles(pooled, _FINE_GRID if max(design.size, len(units)) <= _SMALL_DESIGN else _COARSE_GRID)
     cdfs = np.array([np.searchsorted(unit, grid, "right") / len(unit) for unit in units])
@@ -68,6 +69,18 @@ def _by_replicates(comparison: Comparison, values: Floats, n_permutations: int, 
         row["pvalue"] = design.pvalue(largest_gaps, n_permutations, rng)
         row["pvalue_min"] = design.pvalue_min(n_permutations)
     return row
+
+
+def _thinned(values: Floats, size: int, seed: int) -> Floats:
+    """Return some values at random, sorted. The order in which they come does not matter.
+
+    The values join the seed, which alone would give every study of these sizes the same ranks, and the same error.
+    """
+    values = np.sort(values)
+    if len(values) <= size:
+        return values
+    summary = np.array([values.mean(), values.std()], np.float32)  # Coarse enough to be the same on any machine.
+    return at_most(values, size, np.random.default_rng([seed, *summary.view(np.uint32).tolist()]))
 
 
 def _quantiles(sample: Floats, count: int) -> Floats:

@@ -27,11 +27,11 @@ def compare_neighborhoods(
 ) -> tuple[dict[str, Any], list[Effort]]:
     """Return a comparison's row, and how its searches were done."""
     if not all(comparison.kept):
-        return comparison.counts(None), []
+        return comparison.counts(), []
     rng = np.random.default_rng(search.seed)
-    size = comparison.unit_size(max_cells)
-    units = [at_most(unit.rows, size, rng) for unit in comparison.units]
-    sizes, rows = np.array([len(unit) for unit in units]), np.concatenate(units)
+    sizes = comparison.thinned_sizes(max_cells)
+    units = [at_most(unit.rows, size, rng) for unit, size in zip(comparison.units, sizes, strict=True)]
+    rows = np.concatenate(units)
     efforts = []
 
     def graph(cells: Ints) -> Ints:
@@ -45,7 +45,7 @@ def compare_neighborhoods(
     sides = np.flatnonzero(in_first), np.flatnonzero(~in_first)
     equal = np.sort(np.concatenate([at_most(side, min(map(len, sides)), rng) for side in sides]))
     balanced, halves = graph(rows[equal]), in_first[equal]
-    row = comparison.counts(size) | {"overlap": min(float(_two_group_overlap(balanced, halves[None])[0]), 1.0)}
+    row = comparison.counts(sizes) | {"overlap": min(float(_two_group_overlap(balanced, halves[None])[0]), 1.0)}
     if comparison.status != "ok":
         return row, efforts
 

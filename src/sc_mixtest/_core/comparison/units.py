@@ -1,5 +1,6 @@
 """Sort cells into units, and list the comparisons between them."""
 
+import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -64,17 +65,30 @@ class Comparison:
             return "too few cells"
         return self.design.status if self.by_replicates else "ok"
 
-    def unit_size(self, limit: int | None = None) -> int:
-        """Return the size to thin units to. Noisy small units against large ones would not be exchangeable."""
-        size = int(min(np.median([len(unit.rows) for unit in side]) for side in self.kept))
-        return min(size, limit or size)
+    def thinned_sizes(self, limit: int | None = None) -> Ints:
+        """Return the cells that each of `units` gives. Noisy small units and precise large ones are not exchangeable.
 
-    def counts(self, size: int | None) -> dict[str, Any]:
-        """Return the table's columns that account for the cells and replicates, if units are thinned to a size."""
+        None gives more than the smaller group median. That is not enough if the rarer group of a pool has some very
+        small units, since most arrangements would dilute their noise. So the commoner group is made as noisy.
+        """
+        if not all(self.kept):
+            return np.zeros(len(self.units), np.int64)
+        most = int(min(np.median([len(unit.rows) for unit in side]) for side in self.kept))
+        sizes = np.minimum([len(unit.rows) for unit in self.units], min(most, limit or most))
+        for pool in self.design.pools:
+            in_first = self.design.in_first[pool]
+            rarer, commoner = sorted((pool[in_first], pool[~in_first]), key=len)
+            if len(rarer) < len(commoner):
+                sizes[commoner] = _as_noisy(sizes[commoner], sizes[rarer])
+        return np.asarray(sizes)
+
+    def counts(self, sizes: Ints | None = None) -> dict[str, Any]:
+        """Return the table's columns that account for the cells and replicates, if units are thinned to some sizes."""
         columns: dict[str, Any] = {"status": self.status}
-        for number, (side, kept) in enumerate(zip(self.sides, self.kept, strict=True), 1):
+        given = [len(unit.rows) for unit in self.units] if sizes is None else sizes.tolist()
+        for number, (group, side, kept) in enumerate(zip(self.groups, self.sides, self.kept, strict=True), 1):
             columns[f"n_cells{number}"] = sum(len(unit.rows) for unit in side)
-            used = (min(len(unit.rows), size or len(unit.rows)) for unit in kept)
+            used = (size for size, unit in zip(given, self.units, strict=True) if unit.group == group)
             columns[f"n_cells_used{number}"] = sum(used) if all(self.kept) else 0
             columns[f"n_replicates{number}"] = len(kept)
         if self.by_replicates:
@@ -82,6 +96,13 @@ class Comparison:
             columns["n_left_out"] = sum(map(len, self.sides)) - sum(map(len, self._large))
             columns["n_confounded"] = sum(map(len, self._large)) - len(self.units)
         return columns
+
+
+def _as_noisy(sizes: Ints, model: Ints) -> Ints:
+    """Cap sizes as little as gives them the model's sampling variance, which is in proportion to the mean of 1/n."""
+    wanted = np.mean(1 / model) * (1 - 1e-12)
+    caps = range(1, int(sizes.max()) + 1)
+    return np.minimum(sizes, bisect.bisect_left(caps, True, key=lambda cap: np.mean(1 / sizes.clip(max=cap)) < wanted))
 
 
 def find_units(
