@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from functools import partial
 from itertools import pairwise
 
@@ -126,3 +129,18 @@ def test_a_thousand_states_stay_legible(crowded, plot):
     assert max(ax.figure.get_size_inches()) < 26
     boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
     assert not any(first.overlaps(second) for first, second in pairwise(boxes))
+
+
+def test_a_first_plot_leaves_a_notebook_showing_later_ones(tmp_path):
+    (tmp_path / "notebook.py").write_text(
+        "import matplotlib; from matplotlib.backends.backend_agg import FigureCanvas; matplotlib.interactive(True)"
+    )
+    script = (
+        "import matplotlib as mpl, sc_mixtest as smt; adata = smt.datasets.simulated_batches();"
+        "smt.tl.within_state_mixing(adata); mpl.rcParams['font.size'] = 20; before = mpl.is_interactive();"
+        "smt.pl.mixing_table(adata); print(before, mpl.is_interactive(), mpl.rcParams['font.size'])"
+    )
+    env = os.environ | {"MPLBACKEND": "module://notebook"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env, text=True) == "False True 20.0\n"
+    )

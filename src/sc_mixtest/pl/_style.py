@@ -46,8 +46,13 @@ def styled(plot: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(plot)
     def draw(*args: P.args, **kwargs: P.kwargs) -> T:
-        with mpl.rc_context(_RC):
+        # Not rc_context, which would also undo the interactive mode that a notebook's backend sets as it loads.
+        theirs = {name: mpl.rcParams[name] for name in _RC}
+        mpl.rcParams.update(_RC)
+        try:
             return plot(*args, **kwargs)
+        finally:
+            mpl.rcParams.update(theirs)
 
     return draw
 
