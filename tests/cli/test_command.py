@@ -232,6 +232,19 @@ def test_labels_that_differ_only_in_case_are_ambiguous(sheet, capsys):
     fails(capsys, ["compare", sheet, *DESIGN, "--out", "out"], "'Mock' and 'mock'")
 
 
+def test_a_tiny_replicate_is_named_as_the_cause_of_lost_power():
+    adata = smt.datasets.simulated_samples(n_cells=100)
+    adata.obs["group"] = np.where(np.arange(adata.n_obs) < 400, "few", "many")
+    adata.obsm["X_flat"] = adata.X[:, :2]
+    adata[90:].copy().write_h5ad("a.h5ad")
+    options = ["compare", "a.h5ad", "--group", "group", "--replicate", "sample", "--basis", "flat", "--overwrite"]
+    run(*options)
+    assert Path("out/report.html").read_text(encoding="utf-8").count("Raise --min-cells") == 1
+    run(*options, "--min-cells", "20")
+    assert "Raise --min-cells" not in Path("out/report.html").read_text(encoding="utf-8")
+    assert table("overlap_test").loc[0, ["n_left_out", "n_cells_used2"]].tolist() == [1, 1400]
+
+
 def test_labels_stay_text_in_spreadsheets():
     adata = smt.datasets.simulated_batches()
     names = ["=1+1", "@SUM(A1)", "-/-", "01", 'é,"x"', "+ LPS", "-1"]

@@ -43,6 +43,10 @@ def test_layout_options_change_the_map_and_are_recorded(method, change):
     assert not np.allclose(y, default.obsm[f"X_{method}"])
     assert reference.purity(y, adata.obs["cell_type"].to_numpy(), 10).min() > 0.95
     assert change.items() <= adata.uns[method]["params"].items()
+    smt.tl.cross_entropy(adata, method)
+    assert ("50 iterations" if "n_iterations" in change else "parallel optimiser") in smt.get.methods(
+        adata, "cross_entropy"
+    )
 
 
 def test_a_named_map_of_some_cells():

@@ -95,11 +95,25 @@ def test_a_few_tiny_units_in_the_rarer_group(tool, block_key):
     # Thinned to the median alone, this design gave over 12% false positives.
     design = " ".join(f"{'A' if unit < 4 else 'B'}{unit}{'xy'[unit % 2] if block_key else ''}" for unit in range(16))
     adata = null_studies(design, [12, 12, 200, 200] + [100] * 12, 0.02)
-    table = run(tool, adata, state_key="study", block_key=block_key, n_permutations=399)
+    with pytest.warns(smt.MixtestWarning, match="400 of 400 comparisons.*over half of the cells go unused"):
+        getattr(smt.tl, tool)(
+            adata, "group", replicate_key="replicate", state_key="study", block_key=block_key, n_permutations=399
+        )
+    table = smt.get.comparisons(adata, tool)
     harmonic_mean = int(2 / (1 / 12 + 1 / 100))
     assert table[["n_cells_used1", "n_cells_used2"]].iloc[0].tolist() == [224, 12 * harmonic_mean]
     assert (table["pvalue"] <= 0.05).mean() < 0.08
     assert "thinned to match" in smt.get.methods(adata, tool)
+
+
+@BOTH
+@pytest.mark.parametrize("first_pool", ["A0x A1x B2x B3x", "A0y A1y B0y B1y"], ids=["an even block", "pairs"])
+def test_tiny_units_of_the_rarer_group_in_an_even_pool(tool, first_pool):
+    design = f"{first_pool} A4y A5y " + " ".join(f"B{unit}y" for unit in range(6, 16))
+    adata = null_studies(design, [12, 12, 100, 100, 200, 200] + [100] * 10, 0.02)
+    table = run(tool, adata, state_key="study", block_key="block", n_permutations=399)
+    assert table["n_cells_used2"].iloc[0] == 2 * 12 + 10 * 100
+    assert (table["pvalue"] <= 0.05).mean() < 0.08
 
 
 @BOTH

@@ -116,7 +116,7 @@ def _faults(x: Floats, metric: str) -> Ints:
 
 
 def count_columns(adata: AnnData, representation: Representation) -> int:
-    """Check a representation without reading it, and return the number of its columns."""
+    """Check a representation without reading it from disk, and return the number of its columns."""
     key, x = representation.use_rep, _find_matrix(adata, representation.use_rep)
     if len(x.shape) != 2 or x.shape[1] == 0 or x.dtype.kind not in "biuf":
         raise ValueError(f"use_rep={key!r} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}.")

@@ -72,6 +72,9 @@ def command() -> None:
     "--correction", type=click.Choice(["holm", "bh"], case_sensitive=False), default="holm", help="For many tests."
 )
 @click.option("--permutations", type=int, metavar="N", help="By default, 9,999 of replicates or 999 of cells.")
+@click.option(
+    "--min-cells", default=10, type=click.IntRange(2, 1000), metavar="N", help="Leave smaller replicates out of a test."
+)
 @_shared_options
 def compare(no_replicates: bool, out: Path, overwrite: bool, **options: Any) -> None:
     """Test whether groups of samples differ, by cross entropy and by overlap.

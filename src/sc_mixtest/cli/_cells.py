@@ -13,7 +13,7 @@ _MOST_CELLS, _FEWEST_CELLS, _CELLS_IN_ALL = 5000, 1000, 120_000
 
 
 @dataclass
-class Cells:
+class ChosenCells:
     """The cells, the column of their samples, and the samples' sizes and the design before any were left out."""
 
     adata: AnnData

@@ -8,10 +8,10 @@ from anndata import AnnData
 
 import sc_mixtest as smt
 from sc_mixtest._words import counted
-from sc_mixtest.cli._cells import Cells, balanced
+from sc_mixtest.cli._cells import ChosenCells, balanced
 from sc_mixtest.cli._compare_figures import TESTS, draw_groups, draw_samples
 from sc_mixtest.cli._compare_findings import describe_findings
-from sc_mixtest.cli._design import check_cells
+from sc_mixtest.cli._design import recheck_design
 from sc_mixtest.cli._from_sheet import from_sheet
 from sc_mixtest.cli._from_store import from_store
 from sc_mixtest.cli._inputs import announce_channels, describe_inputs
@@ -35,7 +35,7 @@ def run_compare(request: Request, destination: Destination) -> Part:
         return compare_cells(cells, notes)
 
 
-def compare_cells(cells: Cells, notes: list[str]) -> Part:
+def compare_cells(cells: ChosenCells, notes: list[str]) -> Part:
     """Map, score, test and draw."""
     request, mapped = cells.request, cells.adata
     with noting(notes):
@@ -43,7 +43,7 @@ def compare_cells(cells: Cells, notes: list[str]) -> Part:
             _score(mapped, request)
             if request.cells:
                 cells.adata = balanced(mapped, cells.sample_key, cells.available, request)
-        check_cells(cells, notes)
+        recheck_design(cells, notes)
         announce_channels(cells, notes)
         if not request.basis:
             _map_and_score(mapped, request)
@@ -53,7 +53,7 @@ def compare_cells(cells: Cells, notes: list[str]) -> Part:
     return part
 
 
-def _test_and_draw(cells: Cells) -> Part:
+def _test_and_draw(cells: ChosenCells) -> Part:
     adata, request = cells.adata, cells.request
     used = smt.get.settings(adata, "cross_entropy")
     say(f"Testing in the {used['n_dims']} dimensions of {used['use_rep']}")

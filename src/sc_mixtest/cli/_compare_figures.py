@@ -6,7 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 import sc_mixtest as smt
-from sc_mixtest.cli._cells import Cells
+from sc_mixtest.cli._cells import ChosenCells
 from sc_mixtest.cli._part import Part
 from sc_mixtest.cli._request import Request
 
@@ -46,7 +46,7 @@ def draw_groups(part: Part, adata: AnnData, request: Request) -> None:
             part.add_figure(f"distances_{name}", smt.pl.distances(adata, key=key), "Distances between the groups.")
 
 
-def draw_samples(part: Part, cells: Cells, space: dict[str, Any]) -> None:
+def draw_samples(part: Part, cells: ChosenCells, space: dict[str, Any]) -> None:
     """Draw trees of the samples. Only their distances are used, so their p-values are not kept."""
     adata, request, distances = cells.adata, cells.request, []
     n_samples = len(cells.available)

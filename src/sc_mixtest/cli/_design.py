@@ -5,9 +5,9 @@ import pandas as pd
 from anndata import AnnData
 
 import sc_mixtest as smt
-from sc_mixtest._words import counted
-from sc_mixtest.cli._cells import Cells
-from sc_mixtest.cli._messages import note, say
+from sc_mixtest._words import ALPHA, counted
+from sc_mixtest.cli._cells import ChosenCells
+from sc_mixtest.cli._messages import note, quiet, say
 from sc_mixtest.cli._request import Request
 
 MAX_GROUPS = 100
@@ -17,7 +17,8 @@ def announce_design(adata: AnnData, request: Request) -> pd.DataFrame:
     """Refuse a design that is wrong, and describe a sound one."""
     if request.group in adata.obs and (n_groups := adata.obs[request.group].nunique()) > MAX_GROUPS:
         raise ValueError(f"--group {request.group!r} has {n_groups:,} groups, and the limit is {MAX_GROUPS}.")
-    plan = smt.tl.check_design(adata, **request.design)
+    with quiet():  # `recheck_design` warns, of the cells that were taken.
+        plan = smt.tl.check_design(adata, **request.design)
     say(f"Design: {counted(len(plan), 'comparison')}, with {plan['unit'].iloc[0]} as the unit.")
     if n_paired := plan["n_paired"].max():
         say(f"Treated as pairs: {counted(n_paired, 'replicate')} with the same {request.replicate!r} in two groups.")
@@ -34,10 +35,10 @@ def _announce_floor(plan: pd.DataFrame, request: Request) -> None:
         adjusted = f", or {tested['pvalue_adj_min'].min():.2g} after adjustment" * (len(tested) > 1)
         say(f"The smallest attainable p-value{test} is {tested['pvalue_min'].min():.2g}{adjusted}.")
     if n_limited := int((plan["note"] != "").sum()):
-        say(f"In {counted(n_limited, 'comparison')}, this design cannot show a difference{test} at the 0.05 level.")
+        say(f"In {counted(n_limited, 'comparison')}, this design cannot show a difference{test} at the {ALPHA} level.")
 
 
-def check_cells(cells: Cells, notes: list[str]) -> None:
+def recheck_design(cells: ChosenCells, notes: list[str]) -> None:
     """Say what the cells that were taken change about the design."""
     request = cells.request
     plan = smt.tl.check_design(cells.adata, **request.design)

@@ -8,16 +8,14 @@ from anndata import AnnData
 
 import sc_mixtest as smt
 from sc_mixtest._words import counted, listed
-from sc_mixtest.cli._cells import Cells, balanced, check_map_size, default_cells
+from sc_mixtest.cli._cells import ChosenCells, balanced, check_map_size, default_cells
 from sc_mixtest.cli._design import announce_design
 from sc_mixtest.cli._messages import say
 from sc_mixtest.cli._output import Destination
 from sc_mixtest.cli._request import Request
 
-_MIN_CELLS = 10
 
-
-def from_sheet(request: Request, destination: Destination) -> Cells:
+def from_sheet(request: Request, destination: Destination) -> ChosenCells:
     """Read a subsample of each file, so that memory follows the subsample."""
     if request.source.is_dir() or request.source.suffix.lower() == ".fcs":
         raise ValueError(f"{request.source} is not a sample sheet. Make a CSV with a 'file' column and one of groups.")
@@ -39,7 +37,7 @@ def from_sheet(request: Request, destination: Destination) -> Cells:
             raise ValueError(f"The sample {spread.idxmax()!r} has more than one {key!r} in the sheet. Name each apart.")
 
     labels = sheet[request.keys].astype("category")
-    planned = labels.loc[labels.index.repeat(_MIN_CELLS)]
+    planned = labels.loc[labels.index.repeat(request.min_cells)]
     plan = announce_design(AnnData(obs=planned.set_axis(pd.RangeIndex(len(planned)).astype(str))), request)
     n_samples = sheet["sample"].nunique()
     most = request.cells or default_cells(n_samples)
@@ -55,7 +53,7 @@ def from_sheet(request: Request, destination: Destination) -> Cells:
     )
     available = adata.uns["read_samples"]["files"].groupby("sample", observed=True)["n_events"].sum()
     channels = adata.uns["read_samples"]["channels"]
-    return Cells(balanced(adata, "sample", available, request), request, "sample", available, plan, channels)
+    return ChosenCells(balanced(adata, "sample", available, request), request, "sample", available, plan, channels)
 
 
 def _column(sheet: pd.DataFrame, option: str, name: str) -> str:

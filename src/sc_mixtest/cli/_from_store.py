@@ -8,7 +8,7 @@ from anndata import AnnData
 
 import sc_mixtest as smt
 from sc_mixtest._words import listed
-from sc_mixtest.cli._cells import Cells, balanced
+from sc_mixtest.cli._cells import ChosenCells, balanced
 from sc_mixtest.cli._design import announce_design
 from sc_mixtest.cli._request import Request
 from sc_mixtest.cli._store import keep_labels
@@ -17,7 +17,7 @@ _SMALL_X = 50
 _LARGEST_PANEL = 200  # More variables are genes, whose names say nothing of time or scatter.
 
 
-def from_store(adata: AnnData, request: Request) -> Cells:
+def from_store(adata: AnnData, request: Request) -> ChosenCells:
     """Take each replicate of each group as a sample. The cells of a map that exists are all kept, to be scored."""
     if request.compensate is not None:
         raise ValueError("--compensate and --no-compensate apply to the FCS files of a sample sheet. Leave them out.")
@@ -28,7 +28,7 @@ def from_store(adata: AnnData, request: Request) -> Cells:
         sample_key += "_"
     adata.obs[sample_key] = samples = _samples(adata.obs, request)
     available = samples.value_counts(sort=False).loc[lambda sizes: sizes > 0]
-    cells = Cells(adata, request, sample_key, available, plan, n_unlabelled=int(samples.isna().sum()))
+    cells = ChosenCells(adata, request, sample_key, available, plan, n_unlabelled=int(samples.isna().sum()))
     if request.basis:
         return cells
 

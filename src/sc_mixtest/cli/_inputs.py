@@ -4,15 +4,16 @@ import numpy as np
 import pandas as pd
 
 from sc_mixtest._words import counted, listed
-from sc_mixtest.cli._cells import Cells
+from sc_mixtest.cli._cells import ChosenCells
 from sc_mixtest.cli._messages import note, say
 from sc_mixtest.cli._part import Part
+from sc_mixtest.cli._request import Request
 
 _RAW_ABOVE = 5000  # FlowJo's transformed channel values end at 4,095.
 _TRANSFORMED_BELOW = 15
 
 
-def announce_channels(cells: Cells, notes: list[str]) -> None:
+def announce_channels(cells: ChosenCells, notes: list[str]) -> None:
     """Name the channels, and question a transform that does not fit their values."""
     if cells.channels is None:
         return
@@ -24,13 +25,13 @@ def announce_channels(cells: Cells, notes: list[str]) -> None:
         note(notes, f"The values reach only {raw:.1f}. If they were already transformed, give --transformed instead.")
 
 
-def describe_inputs(part: Part, cells: Cells) -> None:
+def describe_inputs(part: Part, cells: ChosenCells) -> None:
     """Add the first paragraph of the methods, and the list of what was left out."""
     request = cells.request
     sentences = [*_channels(part, cells), *_samples(part, cells)]
     if sentences:
         part.methods.append(" ".join(f"{sentence}." for sentence in sentences))
-    _units(part, by_replicates=request.replicate is not None)
+    _units(part, request)
     part.settings["compare_input"] = {
         "source": request.source.name,
         "channels": None if cells.channels is None else list(cells.adata.var_names),
@@ -42,7 +43,7 @@ def describe_inputs(part: Part, cells: Cells) -> None:
         part.settings["map"] = cells.adata.uns[request.method or "tsne"]["params"]
 
 
-def _channels(part: Part, cells: Cells) -> list[str]:
+def _channels(part: Part, cells: ChosenCells) -> list[str]:
     if cells.channels is None:
         return []
     part.tables["channels_used"] = cells.channels
@@ -61,7 +62,7 @@ def _channels(part: Part, cells: Cells) -> list[str]:
     ]
 
 
-def _samples(part: Part, cells: Cells) -> list[str]:
+def _samples(part: Part, cells: ChosenCells) -> list[str]:
     used = cells.adata.obs[cells.sample_key].value_counts().reindex(cells.available.index)
     samples = pd.DataFrame({"n_cells": cells.available, "n_cells_used": used})
     part.tables["samples_used"] = samples.rename_axis("sample").reset_index()
@@ -76,9 +77,12 @@ def _samples(part: Part, cells: Cells) -> list[str]:
     return [taken]
 
 
-def _units(part: Part, *, by_replicates: bool) -> None:
+def _units(part: Part, request: Request) -> None:
     table = part.tables["overlap_test"]
-    reasons = {"n_left_out": "Replicates with under 10 cells", "n_confounded": "Blocks with only one of the two groups"}
+    reasons = {
+        "n_left_out": f"Replicates with under {request.min_cells:,} cells",
+        "n_confounded": "Blocks with only one of the two groups",
+    }
     for column, what in reasons.items():
         if n_affected := int((table[column] > 0).sum()):
             part.left_out.append(f"{what} were left out of {counted(n_affected, 'comparison')}.")
@@ -87,6 +91,6 @@ def _units(part: Part, *, by_replicates: bool) -> None:
     if len(table.query("status == 'ok' and n_cells_used1 + n_cells_used2 < n_cells1 + n_cells2")):
         part.left_out.append(
             "Larger replicates were thinned for the tests, since unequal sizes alone can look like a difference."
-            if by_replicates
+            if request.replicate
             else "The overlap test used equal numbers of cells from both groups, and at most 1,000."
         )

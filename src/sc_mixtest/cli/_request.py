@@ -30,6 +30,7 @@ class Request:
     umap_ab: tuple[float, float] | None = None
     correction: str = "holm"
     permutations: int | None = None
+    min_cells: int = 10
     seed: int = 0
     threads: int | None = None
 
@@ -72,6 +73,7 @@ class Request:
             "reference": self.reference,
             "correction": self.correction,
             "n_permutations": self.permutations,
+            "min_cells": self.min_cells,
         }
 
     @property

@@ -19,6 +19,7 @@ _FLAGS = {
     "batch_key": "--batch",
     "use_reps": "--rep",
     "use_rep": "--rep",
+    "min_cells": "--min-cells",
     "n_pcs": "--pcs",
     "n_neighbors": "--neighbors",
     "n_permutations": "--permutations",

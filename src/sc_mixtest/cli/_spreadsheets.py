@@ -18,7 +18,7 @@ _MOST_WORKBOOK_ROWS = 50_000
 
 def _defused(labels: pd.Series | pd.Index) -> pa.Array:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
-    text = pa.array(labels.astype("string[pyarrow]"), pa.string())
+    text = pa.array(labels.astype("string[pyarrow]")).cast(pa.string())
     is_formula = compute.and_not(*(compute.match_substring_regex(text, kind) for kind in (_FORMULA, _SIGNED_NUMBER)))
     return compute.if_else(is_formula, compute.binary_join_element_wise("'", text, ""), text)
 

@@ -123,7 +123,7 @@ def _cross_entropy(used: Settings) -> list[str]:
 
 
 _MATCHED_NOISE = (
-    "Where the group with fewer unpaired replicates had the greater sampling variance, the other was thinned to match"
+    "Where the group with fewer replicates had the greater sampling variance, the other was thinned to match"
 )
 
 

@@ -9,7 +9,7 @@ from sc_mixtest._adata.labels import Mask, read_labels, read_values
 from sc_mixtest._adata.store import Result, owner_of, write_result
 from sc_mixtest._checks import Seed, one_of, seed_from, warn
 from sc_mixtest._core.comparison.cell_tests import RankTest
-from sc_mixtest._core.comparison.linf import compare_distributions, thin_cdf
+from sc_mixtest._core.comparison.linf import compare_distributions, steps_to_draw
 from sc_mixtest._core.types import Floats
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import open_runner
@@ -168,7 +168,7 @@ def _cdfs(study: Study, values: Floats) -> pd.DataFrame:
         for unit in units:
             if len(unit.rows) >= study.settings["min_cells"]:
                 places.append((state, group, unit.replicate))
-                curves.append(thin_cdf(np.sort(values[unit.rows])))
+                curves.append(steps_to_draw(np.sort(values[unit.rows])))
     codes = np.repeat(np.array(places, np.int64).reshape(-1, 3), [curve.shape[1] for curve in curves], axis=0).T
     columns = {
         name: labels[argument].categorical(own)

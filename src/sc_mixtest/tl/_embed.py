@@ -114,7 +114,7 @@ def embed(
 
     with open_runner(n_jobs) as runner, progress("Neighbours", len(rows)) as advance:
         x = take_rows(read_coordinates(adata, representation, mask, runner, how.metric), rows)
-        if is_tsne:  # This nearly halves openTSNE's time on a large map.
+        if is_tsne:  # On a large map, openTSNE's steps would otherwise wait on memory.
             order = nearby_order(x)
             x, rows = x[order], rows[order]
         graph, effort = find_neighbors(runner, advance, x, len(x), k, how)
@@ -127,6 +127,8 @@ def embed(
         y, settings["a"], settings["b"] = umap_map(x, neighbors, distances, min_dist, layout, parallel=parallel_umap)
 
     library = "openTSNE" if is_tsne else "umap-learn"
+    choices = [f"{n_iterations:,} iterations"] if n_iterations else []
+    choices += ["parallel optimiser"] if settings.get("parallel_umap") else []
     params = {
         **settings,
         **vars(representation),
@@ -135,7 +137,7 @@ def embed(
         "n_iterations": n_iterations,
         "n_dims": x.shape[1],
         "n_cells": len(rows),
-        "library": f"{library} {version(library)}",
+        "library": ", ".join([f"{library} {version(library)}", *choices]),
     }
     placed = np.full((adata.n_obs, n_components), np.nan, y.dtype)
     placed[rows] = y

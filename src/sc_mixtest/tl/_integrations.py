@@ -49,14 +49,14 @@ def compare_integrations(
     a lost state is one whose purity is far below its best in any embedding. Purity cannot see structure lost within
     a state, and it favours methods that were given the state labels.
 
+    The parameters that are not listed are those of `within_state_mixing`. Purity always comes from an exact search.
+
     Parameters
     ----------
     use_reps
         Keys of ``obsm``, or ``"X"``.
     per_cell
         Also write each embedding's per-cell scores, as ``obs[f"{key_added}_{use_rep}_{score}"]``.
-
-    The others are those of `within_state_mixing`. Purity always comes from an exact search.
 
     Returns
     -------

@@ -44,7 +44,8 @@ def overlap_test(
 ) -> AnnData | None:
     """Test whether groups lie in different places, by the overlap of their neighbourhoods. It needs no map.
 
-    ``overlap`` is Morisita's index: 1 for the same distribution, and 0 for disjoint ones.
+    ``overlap`` is Morisita's index: 1 for the same distribution, and 0 for disjoint ones. The parameters that are
+    not listed are those of `cross_entropy_test`.
 
     Parameters
     ----------
@@ -55,7 +56,9 @@ def overlap_test(
     use_rep, n_pcs, n_neighbors, metric, search
         As in `within_state_mixing`.
 
-    The others are those of `cross_entropy_test`.
+    Returns
+    -------
+    Writes ``uns[key_added]``, which `sc_mixtest.get.comparisons` and `sc_mixtest.get.distances` read.
 
     Examples
     --------

@@ -7,10 +7,11 @@ import numpy as np
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import Cells, Mask, select_cells
-from sc_mixtest._checks import one_of, required_key, suggest, whole_number
+from sc_mixtest._checks import one_of, required_key, suggest, warn, whole_number
 from sc_mixtest._core.comparison.adjust import ALIASES, CORRECTIONS
 from sc_mixtest._core.comparison.units import Comparison, Unit, find_units, group_pairs
 from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._words import counted
 from sc_mixtest.tl._searching import MAX_PERMUTATIONS
 
 MAX_COMPARISONS = 200_000
@@ -85,6 +86,12 @@ def read_study(
         for state in range(n_states)
         for pair in group_pairs(n_groups, None if reference is None else groups.names.index(str(reference)))
     ]
+    if n_starved := sum(comparison.is_starved for comparison in comparisons):
+        warn(
+            f"In {n_starved:,} of {counted(len(comparisons), 'comparison')}, the group with fewer replicates has a "
+            "very small one. To keep the p-value valid, over half of the cells go unused, so a difference may be "
+            "missed. Raise min_cells to leave that replicate out instead."
+        )
     return Study(keys, cells, units, comparisons, settings)
 
 

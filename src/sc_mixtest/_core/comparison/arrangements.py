@@ -82,7 +82,7 @@ class Design:
     def _draws(self, total: int, rng: np.random.Generator) -> Iterator[Bools]:
         for _, chunk in self._chunks(total):
             for pool in self.pools:
-                chunk[:, pool] = rng.permuted(chunk[:, pool], axis=1)
+                chunk[:, pool] = rng.permuted(chunk[:, pool].astype(np.intp), axis=1)  # Numpy swaps words fastest.
             yield chunk
 
 

@@ -79,7 +79,7 @@ def _thinned(values: Floats, size: int, seed: int) -> Floats:
     values = np.sort(values)
     if len(values) <= size:
         return values
-    summary = np.array([values.mean(), values.std()], np.float32)  # Coarse enough to be the same on any machine.
+    summary = np.array([values.mean(), values.std()], np.float32)  # Coarse, so that a last digit rarely matters.
     return at_most(values, size, np.random.default_rng([seed, *summary.view(np.uint32).tolist()]))
 
 
@@ -88,7 +88,7 @@ def _quantiles(sample: Floats, count: int) -> Floats:
     return np.unique(sample[np.linspace(0, len(sample) - 1, min(len(sample), count)).round().astype(int)])
 
 
-def thin_cdf(sample: Floats) -> Floats:
+def steps_to_draw(sample: Floats) -> Floats:
     """Return two rows, the values and the heights of enough of a sorted sample's steps to draw it."""
     steps = _quantiles(sample, _DRAWN_STEPS)
     return np.array([steps, np.searchsorted(sample, steps, "right") / len(sample)])

@@ -65,22 +65,32 @@ class Comparison:
             return "too few cells"
         return self.design.status if self.by_replicates else "ok"
 
+    def _capped_sizes(self, limit: int | None) -> Ints:
+        most = int(min(np.median([len(unit.rows) for unit in side]) for side in self.kept))
+        return np.asarray(np.minimum([len(unit.rows) for unit in self.units], min(most, limit or most)))
+
     def thinned_sizes(self, limit: int | None = None) -> Ints:
         """Return the cells that each of `units` gives. Noisy small units and precise large ones are not exchangeable.
 
-        None gives more than the smaller group median. That is not enough if the rarer group of a pool has some very
-        small units, since most arrangements would dilute their noise. So the commoner group is made as noisy.
+        None gives more than the smaller group median. That is not enough if the group with fewer units has some very
+        small ones, since most arrangements would give their noise less weight. So the other group is made as noisy.
         """
         if not all(self.kept):
             return np.zeros(len(self.units), np.int64)
-        most = int(min(np.median([len(unit.rows) for unit in side]) for side in self.kept))
-        sizes = np.minimum([len(unit.rows) for unit in self.units], min(most, limit or most))
-        for pool in self.design.pools:
-            in_first = self.design.in_first[pool]
-            rarer, commoner = sorted((pool[in_first], pool[~in_first]), key=len)
-            if len(rarer) < len(commoner):
+        sizes = self._capped_sizes(limit)
+        if len(self.kept[0]) != len(self.kept[1]):
+            in_rarer = self.design.in_first == (len(self.kept[0]) < len(self.kept[1]))
+            for pool in self.design.pools:
+                rarer, commoner = pool[in_rarer[pool]], pool[~in_rarer[pool]]
                 sizes[commoner] = _as_noisy(sizes[commoner], sizes[rarer])
-        return np.asarray(sizes)
+        return sizes
+
+    @property
+    def is_starved(self) -> bool:
+        """Say whether matching the noise of a few small units costs over half of the cells."""
+        if not all(self.kept) or len(self.kept[0]) == len(self.kept[1]):
+            return False
+        return bool(2 * self.thinned_sizes().sum() < self._capped_sizes(None).sum())
 
     def counts(self, sizes: Ints | None = None) -> dict[str, Any]:
         """Return the table's columns that account for the cells and replicates, if units are thinned to some sizes."""
