@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import anndata as ad
+import flowio
 import numpy as np
 import pandas as pd
 
@@ -38,6 +39,28 @@ def real(name, n_cells=None):
     return adata
 
 
+def flat_map(adata):
+    """Stand in for a map with the first two principal axes, at the extent of a t-SNE."""
+    x = adata.obsm["X_pca"] - adata.obsm["X_pca"].mean(axis=0)
+    y = x @ np.linalg.eigh(x.T @ x)[1][:, -2:]
+    adata.obsm["X_map"] = y / y.std() * 30
+    return adata
+
+
+def write_study(sheet, x, labels):
+    """Share coordinates out as raw intensities, to a file for each row of labels, of the kind that names the sheet."""
+    channels = [f"CD{number + 1}" for number in range(x.shape[1])]
+    paths = [sheet.with_name(f"{number}.{sheet.stem}") for number in range(len(labels))]
+    for path, events in zip(paths, np.array_split(5 * np.sinh(x / 4), len(paths)), strict=True):
+        if sheet.stem == "csv":
+            np.savetxt(path, events, "%.6g", ",", header=",".join(channels), comments="")
+        else:
+            with path.open("wb") as file:
+                flowio.create_fcs(file, events.ravel().tolist(), channels)
+    labels.assign(file=paths).to_csv(sheet, index=False)
+    return paths
+
+
 def by_state(adata):
     codes = pd.Categorical(adata.obs["cell_type"]).codes
     return [np.ascontiguousarray(adata.obsm["X_pca"][codes == code]) for code in np.unique(codes)]
@@ -63,10 +86,10 @@ def once(call, *args, **kwargs):
     return time.perf_counter() - start, result
 
 
-def seconds(call, *args, **kwargs):
-    """Return the best of up to five runs, stopping after five seconds."""
+def seconds(call, *args, within=5, **kwargs):
+    """Return the best of up to five runs, stopping once they have taken ``within`` seconds."""
     times = []
-    while len(times) < 5 and sum(times) < 5:
+    while len(times) < 5 and sum(times) < within:
         times.append(once(call, *args, **kwargs)[0])
     return min(times)
 

@@ -1,7 +1,7 @@
 """Cross entropy and the tests between groups."""
 
 import numpy as np
-from common import CORES, atlas, once, real, search_alone, seconds, show, with_memory
+from common import CORES, atlas, flat_map, once, real, search_alone, seconds, show, with_memory
 
 import sc_mixtest as smt
 
@@ -20,21 +20,13 @@ def cross_entropy():
         show(f"openTSNE's affinities, {method}", theirs, theirs / ours)
 
 
-def _with_flat_map(adata):
-    """Stand in for a map with the first two principal axes, at the extent of a t-SNE."""
-    x = adata.obsm["X_pca"] - adata.obsm["X_pca"].mean(axis=0)
-    y = x @ np.linalg.eigh(x.T @ x)[1][:, -2:]
-    adata.obsm["X_map"] = y / y.std() * 30
-    return adata
-
-
 def cross_entropy_scale():
-    smt.tl.cross_entropy(_with_flat_map(atlas(6000)), "map", search="approximate")
+    smt.tl.cross_entropy(flat_map(atlas(6000)), "map", search="approximate")
     show("Input", "Cells", "Seconds", "µs a cell", "Added GB", "Search")
     inputs = [("cytof_krieg_2batches", real, ("cytof_krieg_2batches", n)) for n in (30_000, None)]
     inputs += [("atlas", atlas, (n,)) for n in (30_000, 100_000, 300_000, 1_000_000)]
     for name, make, arguments in inputs:
-        adata = _with_flat_map(make(*arguments))
+        adata = flat_map(make(*arguments))
         elapsed, memory = with_memory(smt.tl.cross_entropy, adata, "map")
         search = smt.get.settings(adata, "cross_entropy")["search_used"]
         show(name, f"{adata.n_obs:,}", elapsed, elapsed / adata.n_obs * 1e6, memory, search)

@@ -11,30 +11,19 @@ import anndata as ad
 import flowio
 import numpy as np
 import pandas as pd
-from common import atlas, once, seconds, show, with_memory
+from common import atlas, once, seconds, show, with_memory, write_study
 
 import sc_mixtest as smt
 
 N_FILES, N_EVENTS = 24, 100_000
-CHANNELS = [f"CD{number}" for number in range(1, 31)]
 
 
 @contextmanager
 def study(kind):
     """Yield a sheet, and the files that it lists."""
-    x = 5 * np.sinh(atlas(N_FILES * N_EVENTS).obsm["X_pca"] / 4)
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{number}.{kind}") for number in range(N_FILES)]
-        for path, events in zip(paths, np.split(x, N_FILES), strict=True):
-            if kind == "csv":
-                np.savetxt(path, events, "%.6g", ",", header=",".join(CHANNELS), comments="")
-            else:
-                with path.open("wb") as file:
-                    flowio.create_fcs(file, events.ravel().tolist(), CHANNELS)
-        del x, events
-        sheet = Path(folder, "sheet.csv")
-        pd.DataFrame({"file": paths, "condition": np.arange(N_FILES) % 2}).to_csv(sheet, index=False)
-        yield sheet, paths
+        sheet, labels = Path(folder, f"{kind}.csv"), pd.DataFrame({"condition": np.arange(N_FILES) % 2})
+        yield sheet, write_study(sheet, atlas(N_FILES * N_EVENTS).obsm["X_pca"], labels)
 
 
 def reading():

@@ -1,8 +1,5 @@
 """Within-state mixing, against the libraries' search alone."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 
@@ -103,20 +100,6 @@ def scores():
     show("Ours, with p-values", ours, 1.0)
     for name, peer in {"fastlisi by state": lisi, "scib-metrics: neighbours, iLISI, kBET by label": scib}.items():
         show(name, theirs := seconds(peer, adata), theirs / ours)
-
-
-def start():
-    """Time a first call with an empty numba cache, and a warm one."""
-    script = (
-        "import common, sc_mixtest as smt; adata = common.atlas(2000);"
-        "print(common.once(lambda: smt.tl.within_state_mixing(adata))[0])"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        options = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "cwd": sys.path[0], "stderr": subprocess.DEVNULL}
-        for name in ("First call, empty cache", "First call, filled cache"):
-            show(name, float(subprocess.check_output([sys.executable, "-c", script], **options)))
-    mix(adata := atlas(2000))
-    show("Warm call, 2,000 cells", seconds(mix, adata))
 
 
 def scale():

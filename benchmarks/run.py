@@ -11,9 +11,10 @@ import warnings
 from importlib import import_module
 
 BENCHMARKS = {
-    "mixing": ["main", "shapes", "scores", "start", "million", "scale", "accuracy", "integrations"],
+    "mixing": ["main", "shapes", "scores", "million", "scale", "accuracy", "integrations"],
     "comparison": ["cross_entropy", "cross_entropy_scale", "tests"],
     "files": ["reading", "command"],
+    "everywhere": ["everywhere", "maps", "from_files", "of_one_size", "first_ever"],
 }
 MODULES = {name: module for module, names in BENCHMARKS.items() for name in names}
 
