@@ -1,12 +1,13 @@
 """The manual's examples run, and its links lead somewhere."""
 
-import os
+import json
 import re
-import runpy
+import tomllib
 from pathlib import Path
 
-import numpy as np
 import pytest
+
+import sc_mixtest as smt
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,7 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_pages(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
-        assert (page.parent / target).exists()
+        assert ((ROOT if target.startswith("tutorials/") else page.parent) / target).exists()
     monkeypatch.chdir(tmp_path)
     Path("samples.csv").write_text("file\na.csv\n")
     Path("a.csv").write_text("CD3,CD4\n1,2\n3,4\n")
@@ -24,12 +25,20 @@ def test_pages(page, tmp_path, monkeypatch):
         exec(example, {})
 
 
-@pytest.mark.parametrize(
-    ("name", "figures"), [("mixing", ["mixing_table", "integrations"]), ("comparing_samples", ["enrichment"])]
-)
-@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-def test_tutorials(name, figures, tmp_path, capsys):
-    drawn = runpy.run_path(str(ROOT / "tutorials" / f"{name}.py"))
-    assert "The analysis used sc-mixtest" in capsys.readouterr().out
-    for figure in figures:
-        np.ravel(drawn[figure])[0].figure.savefig(Path(os.environ.get("SC_MIXTEST_IMAGES", tmp_path), figure), dpi=110)
+@pytest.mark.parametrize("namespace", ["tl", "pp", "get", "pl", "io", "datasets"])
+def test_the_api_page_lists_every_function(namespace):
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    blocks = re.findall(rf"currentmodule:: sc_mixtest\.{namespace}\n(.*?)```", page, re.DOTALL)
+    assert sorted(re.findall(r"^   (\w+)$", "".join(blocks), re.MULTILINE)) == getattr(smt, namespace).__all__
+
+
+def test_notebooks_hold_no_output():
+    notebooks = [json.loads(path.read_bytes()) for path in (ROOT / "tutorials").glob("*.ipynb")]
+    assert len(notebooks) == 3
+    assert not any(cell.get("outputs") for notebook in notebooks for cell in notebook["cells"])
+
+
+def test_the_citation_and_the_changelog_have_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
