@@ -15,7 +15,7 @@ def simulated_samples(*, n_replicates: int = 6, n_cells: int = 300, rng: Seed = 
     """Simulate mice in three conditions, with ``n_cells`` from each mouse.
 
     ``sham`` is drawn exactly as ``control`` is, but every mouse differs a little from every other, which a test on
-    cells mistakes for an effect. In ``treated``, monocytes are commoner, and have moved and become more alike.
+    cells can take for an effect. In ``treated``, monocytes are commoner, and have moved and become more alike.
 
     Returns
     -------
