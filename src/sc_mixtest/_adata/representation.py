@@ -117,7 +117,11 @@ def _faults(x: Floats, metric: str) -> Ints:
 
 def count_columns(adata: AnnData, representation: Representation) -> int:
     """Check a representation without reading it from disk, and return the number of its columns."""
-    key, x = representation.use_rep, _find_matrix(adata, representation.use_rep)
+    return _checked_columns(_find_matrix(adata, representation.use_rep), representation)
+
+
+def _checked_columns(x: Any, representation: Representation) -> int:
+    key = representation.use_rep
     if len(x.shape) != 2 or x.shape[1] == 0 or x.dtype.kind not in "biuf":
         raise ValueError(f"use_rep={key!r} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}.")
     n_columns = int(representation.n_pcs or x.shape[1])
@@ -130,8 +134,9 @@ def count_columns(adata: AnnData, representation: Representation) -> int:
 
 def open_matrix(adata: AnnData, representation: Representation) -> Any:
     """Return the coordinates as a numpy, CSR or Dask matrix, which is left unread if it is lazy."""
-    key, n_columns = representation.use_rep, count_columns(adata, representation)
+    key = representation.use_rep
     x = _find_matrix(adata, key)
+    n_columns = _checked_columns(x, representation)
     try:
         x = x.to_memory() if hasattr(x, "to_memory") else x
         x = x.tocsr() if hasattr(x, "tocsr") else x if is_lazy(x) else np.asarray(x)

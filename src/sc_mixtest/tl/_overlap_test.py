@@ -11,6 +11,8 @@ from sc_mixtest._adata.store import write_result
 from sc_mixtest._checks import Seed, whole_number
 from sc_mixtest._core.comparison.overlap import compare_neighborhoods
 from sc_mixtest._core.comparison.units import Comparison
+from sc_mixtest._core.search import Effort
+from sc_mixtest._core.types import Ints
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import neighbor_count, open_runner, resolve_search, search_params
 from sc_mixtest.tl._study import default_permutations, read_study
@@ -80,16 +82,17 @@ def overlap_test(
     study = read_study(adata, keys, reference, correction, n_permutations, min_cells, mask_obs)
     representation = choose_representation(adata, use_rep, n_pcs, recorded(adata, "neighbors"))
 
-    def size(comparison: Comparison) -> int:
-        return int(comparison.thinned_sizes(max_cells).sum())
-
-    with open_runner(n_jobs) as runner, progress("Overlap test", sum(map(size, study.comparisons))) as advance:
+    thinned = [(comparison, comparison.thinned_sizes(max_cells)) for comparison in study.comparisons]
+    n_searched = sum(int(sizes.sum()) for _, sizes in thinned)
+    with open_runner(n_jobs) as runner, progress("Overlap test", n_searched) as advance:
         x = read_coordinates(adata, representation, study.cells.used, runner, how.metric)
-        settings = x, n_neighbors, max_cells, n_permutations, how
-        results = runner.each(
-            lambda comparison: runner.run(compare_neighborhoods, size(comparison), advance, comparison, *settings),
-            study.comparisons,
-        )
+
+        def compare(job: tuple[Comparison, Ints]) -> tuple[dict[str, Any], list[Effort]]:
+            comparison, sizes = job
+            settings = x, n_neighbors, n_permutations, how
+            return runner.run(compare_neighborhoods, int(sizes.sum()), advance, comparison, sizes, *settings)
+
+        results = runner.each(compare, thinned)
     table = comparison_table(study, [row for row, _ in results], ["overlap"])
     warn_of_limits(table)
     params = {

@@ -19,17 +19,16 @@ def compare_neighborhoods(
     runner: Runner,
     advance: Advance,
     comparison: Comparison,
+    sizes: Ints,
     x: Any,
     n_neighbors: int,
-    max_cells: int | None,
     n_permutations: int,
     search: Search,
 ) -> tuple[dict[str, Any], list[Effort]]:
-    """Return a comparison's row, and how its searches were done."""
+    """Return a comparison's row with its units thinned to some sizes, and how its searches were done."""
     if not all(comparison.kept):
         return comparison.counts(), []
     rng = np.random.default_rng(search.seed)
-    sizes = comparison.thinned_sizes(max_cells)
     units = [at_most(unit.rows, size, rng) for unit, size in zip(comparison.units, sizes, strict=True)]
     rows = np.concatenate(units)
     efforts = []
