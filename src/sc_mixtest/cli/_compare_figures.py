@@ -19,7 +19,7 @@ def draw_groups(part: Part, adata: AnnData, request: Request) -> None:
     """Draw the map, the distributions and the distances of the groups."""
     part.add_figure(
         "map_enrichment",
-        smt.pl.embedding(adata, request.group, color="enrichment"),
+        smt.pl.embedding(adata, request.group, color="enrichment", n_jobs=request.threads),
         "Where the groups differ. Every panel is the same map: red where the group is commoner than the others, and "
         "blue where it is rarer. Faint patches arise by chance.",
     )

@@ -36,6 +36,7 @@ def embedding(
     key: str = "cross_entropy",
     groups: Sequence[str] | None = None,
     n_columns: int | None = None,
+    n_jobs: int | None = None,
 ) -> NDArray[Any]:
     """Draw a panel for each group, on shared axes, and return the panels' Axes.
 
@@ -57,6 +58,8 @@ def embedding(
         The groups to draw, at most 100.
     n_columns
         Panels in a row.
+    n_jobs
+        Threads for the search behind ``"enrichment"``; by default, the cores that this process may use.
     """
     one_of("color", color, ("cross_entropy", "entropy", "kl", "enrichment"))
     source = owner_of(adata, key)
@@ -88,7 +91,7 @@ def embedding(
     if values is None:
         from sc_mixtest._core.comparison.enrichment import enrichment  # No other plot needs numba.
 
-        with threads(thread_count(None)) as runner:
+        with threads(thread_count(n_jobs)) as runner:
             enriched = enrichment(runner, y, codes, backdrop)
         scale = {"cmap": "RdBu_r", "norm": Normalize(-_STRONG_ENRICHMENT, _STRONG_ENRICHMENT)}
         label = "Enrichment (log2 against the other groups)"
