@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import compute, csv
 from xlsxwriter import Workbook
 
-_FORMULA = r"^([\s\p{Z}]*[=+\-@＝＋－＠]|[\t\r])"
+_FORMULA = r"^([\s\p{Z}\v\x1c-\x1f\x85]*[=+\-@＝＋－＠]|[\t\r])"  # Arrow's \s is narrower than Python's.
 _SIGNED_NUMBER = r"^ *[+-]\d*\.?\d+$"
 _MOST_WORKBOOK_ROWS = 50_000
 
