@@ -1,3 +1,5 @@
+from collections.abc import Mapping
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -69,10 +71,23 @@ def words(ax):
 
 def refused(adata, call, error, match):
     """Check that a call fails clearly, and leaves the object as it was."""
-    before = list(adata.obs.columns), set(adata.uns), set(adata.obsm)
+    before = contents(adata)
     with pytest.raises(error, match=match):
         call()
-    assert (list(adata.obs.columns), set(adata.uns), set(adata.obsm)) == before
+    assert contents(adata) == before
+
+
+def contents(value):
+    """Return something that is equal for two objects only if every name and value in them is."""
+    if isinstance(value, ad.AnnData):
+        return contents({"obs": value.obs, "uns": value.uns, "obsm": value.obsm})
+    if isinstance(value, Mapping):
+        return {key: contents(item) for key, item in value.items()}
+    if isinstance(value, pd.DataFrame):
+        return list(value.columns), list(map(str, value.dtypes)), pd.util.hash_pandas_object(value).tolist()
+    if isinstance(value, np.ndarray):
+        return value.shape, value.tobytes()
+    return contents(value.toarray()) if hasattr(value, "toarray") else repr(value)
 
 
 def study(design, rng, n_cells=40, effect=0.0, replicate_sd=0.3):

@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sc_mixtest import datasets, get, io, pl, pp, tl
 
-__all__ = ["MixtestWarning", "datasets", "get", "io", "pl", "pp", "tl"]
+__all__ = ["MixtestError", "MixtestWarning", "datasets", "get", "io", "pl", "pp", "tl"]
 __version__ = version("sc-mixtest")
+
+
+class MixtestError(Exception):
+    """A mistake in the input. Each is also a ``ValueError``, ``KeyError``, ``TypeError`` or ``FileNotFoundError``."""
 
 
 class MixtestWarning(UserWarning):

@@ -42,3 +42,9 @@ def pvalue(value: float) -> str:
 def p_equals(value: float) -> str:
     """Return "p = 0.012", or "p < 1e-300"."""
     return f"p {'' if value < _SMALLEST_PVALUE else '= '}{pvalue(value)}"
+
+
+def map_name(basis: str) -> str:
+    """Name a map as a reader would: "t-SNE", and not "X_tsne"."""
+    bare = basis.removeprefix("X_")
+    return {"tsne": "t-SNE", "umap": "UMAP", "pca": "PCA"}.get(bare.lower(), bare)

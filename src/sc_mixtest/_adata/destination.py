@@ -7,19 +7,20 @@ from anndata import AnnData
 
 from sc_mixtest._adata.labels import check_adata, read_column
 from sc_mixtest._adata.store import is_result, owner_of
+from sc_mixtest._messages import InputError
 
 
 def _check_key(adata: AnnData, key: str, copy: bool, is_replaceable: Callable[[Any], bool]) -> None:
     check_adata(adata)
     if adata.isbacked and (copy or adata.is_view):
-        raise ValueError(
+        raise InputError(
             "A backed AnnData can be neither copied nor, as a view, written to without loading X. "
             "Pass the whole object with copy=False, and choose cells with mask_obs; or call .to_memory() first."
         )
     if not isinstance(key, str) or key in {"", ".", ".."} or "/" in key or "\\" in key:
-        raise ValueError(f"key_added={key!r} must be a name without slashes, so that it can be saved.")
+        raise InputError(f"key_added={key!r} must be a name without slashes, so that it can be saved.")
     if key in adata.uns and not is_replaceable(adata.uns[key]):
-        raise ValueError(
+        raise InputError(
             f"key_added={key!r} would overwrite adata.uns[{key!r}], which is something else. Choose another."
         )
 
@@ -34,5 +35,6 @@ def check_destination(adata: AnnData, key: str, columns: Collection[str], copy: 
     _check_key(adata, key, copy, is_result)
     for column in (name for name in columns if name in adata.obs.columns):
         owner = owner_of(adata, column)
-        if (owner and owner.key != key) or read_column(adata, column, "key").dtype.kind != "f":
-            raise ValueError(f"key_added={key!r} would overwrite adata.obs[{column!r}]. Choose another.")
+        is_foreign = owner.key != key if owner else read_column(adata, column, "key").dtype.kind != "f"
+        if is_foreign:
+            raise InputError(f"key_added={key!r} would overwrite adata.obs[{column!r}]. Choose another.")

@@ -1,6 +1,6 @@
 """Read columns of ``obs``, whether in memory or lazy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,11 @@ import pandas as pd
 from anndata import AnnData
 from natsort import natsorted
 
-from sc_mixtest._checks import suggest
 from sc_mixtest._core.types import Bools, Floats, Ints
+from sc_mixtest._messages import InputError, UnknownKeyError, WrongTypeError, named, suggest
+
+Key = str | Sequence[str]
+"""A column of labels, or several columns, meaning their combination."""
 
 Mask = Bools | Sequence[bool] | pd.Series | str | None
 
@@ -45,7 +48,7 @@ def check_adata(adata: object) -> None:
     """Refuse anything but an AnnData."""
     if not isinstance(adata, AnnData):
         remedy = " Pass one modality, such as mdata['rna']." if hasattr(adata, "mod") else ""
-        raise TypeError(f"adata must be an AnnData, not {type(adata).__name__}.{remedy}")
+        raise WrongTypeError(f"adata must be an AnnData, not {type(adata).__name__}.{remedy}")
 
 
 def in_memory(table: Any) -> pd.DataFrame:
@@ -58,10 +61,10 @@ def read_column(adata: AnnData, key: str, argument: str) -> pd.Series:
     """Return one column of ``obs``, loading no other."""
     check_adata(adata)
     if not isinstance(key, str) or key not in adata.obs.columns:
-        raise KeyError(f"{argument}={key!r} is not a column of adata.obs. {suggest(key, adata.obs.columns)}")
+        raise UnknownKeyError(f"{named(argument, key)} is not a column of adata.obs. {suggest(key, adata.obs.columns)}")
     column = (adata.obs if isinstance(adata.obs, pd.DataFrame) else in_memory(adata.obs[[key]]))[key]
     if not isinstance(column, pd.Series):
-        raise ValueError(f"{argument}={key!r} names several columns of adata.obs. Rename all but one.")
+        raise InputError(f"{named(argument, key)} names several columns of adata.obs. Rename all but one.")
     return column
 
 
@@ -69,7 +72,7 @@ def read_values(adata: AnnData, key: str, argument: str) -> Floats:
     """Return a numeric column, with NaN where it is missing."""
     column = read_column(adata, key, argument)
     if not pd.api.types.is_numeric_dtype(column):
-        raise ValueError(f"{argument}={key!r} is a column of {column.dtype}. Name a column of numbers.")
+        raise InputError(f"{named(argument, key)} is a column of {column.dtype}. Name a column of numbers.")
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
@@ -81,26 +84,53 @@ def as_categorical(column: pd.Series) -> Any:
     return values.reorder_categories(natsorted(values.categories))
 
 
-def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
-    """Return a column of labels, as text, in the order of its categories."""
+def key_columns(key: Key | None) -> list[str]:
+    """Return the columns that a key names."""
+    return [] if key is None else list(key) if isinstance(key, list | tuple) else [key]  # type: ignore[list-item]
+
+
+def key_name(key: Key) -> str:
+    """Name a key in a sentence or on an axis."""
+    return " and ".join(key_columns(key))
+
+
+def read_labels(adata: AnnData, key: Key, argument: str) -> Labels:
+    """Return labels as text, in the order of their categories. Several columns give labels such as "female / 1"."""
+    columns = [_column_labels(adata, name, argument) for name in key_columns(key)]
+    if not columns:
+        raise InputError(f"{named(argument, key)} names no column. Name one.")
+    labels = columns[0]
+    for other in columns[1:]:
+        known = (labels.codes >= 0) & (other.codes >= 0)
+        codes = np.full(len(known), -1, np.int32)
+        codes[known], pairs = pd.factorize((labels.codes * len(other.names) + other.codes)[known], sort=True)
+        _check_count(len(pairs), int(known.sum()), key, argument)
+        parts = zip(*np.divmod(pairs, len(other.names)), strict=True)
+        labels = Labels(codes, [f"{labels.names[first]} / {other.names[second]}" for first, second in parts])
+    if len(set(labels.names)) < len(labels.names):
+        raise InputError(f"{named(argument, key)} has labels of mixed types that read alike. Convert them to one type.")
+    return labels
+
+
+def _check_count(n_levels: int, n_labelled: int, key: Key, argument: str) -> None:
+    if n_levels > MAX_LABELS or n_levels > max(0.9 * n_labelled, 10):
+        raise InputError(
+            f"{named(argument, key)} has {n_levels:,} different labels for {n_labelled:,} cells. "
+            f"Name a column that puts cells into groups, of which there may be {MAX_LABELS:,}."
+        )
+
+
+def _column_labels(adata: AnnData, key: str, argument: str) -> Labels:
     column = read_column(adata, key, argument)
     if pd.api.types.is_float_dtype(column):
-        raise ValueError(
-            f"{argument}={key!r} is a column of floats, not labels. "
+        raise InputError(
+            f"{named(argument, key)} is a column of floats, not labels. "
             f"If its values are labels, convert it: adata.obs[{key!r}] = adata.obs[{key!r}].astype('category')."
         )
     values = as_categorical(column)
     n_levels = np.count_nonzero(np.bincount(values.codes.astype(np.intp) + 1)[1:])
-    n_labelled = np.count_nonzero(values.codes >= 0)
-    if n_levels > MAX_LABELS or n_levels > max(0.9 * n_labelled, 10):
-        raise ValueError(
-            f"{argument}={key!r} has {n_levels:,} different labels for {n_labelled:,} cells. "
-            f"Name a column that puts cells into groups, of which there may be {MAX_LABELS:,}."
-        )
-    labels = Labels(values.codes.astype(np.int32), [str(name) for name in values.categories]).among(values.codes >= 0)
-    if len(set(labels.names)) < len(labels.names):
-        raise ValueError(f"{argument}={key!r} has labels of mixed types that read alike. Convert them to one type.")
-    return labels
+    _check_count(int(n_levels), int(np.count_nonzero(values.codes >= 0)), key, argument)
+    return Labels(values.codes.astype(np.int32), [str(name) for name in values.categories]).among(values.codes >= 0)
 
 
 def read_mask(adata: AnnData, mask_obs: Mask) -> Bools:
@@ -114,15 +144,15 @@ def read_mask(adata: AnnData, mask_obs: Mask) -> Bools:
         if isinstance(mask_obs, pd.Series) and not (
             isinstance(mask_obs.index, pd.RangeIndex) or mask_obs.index.equals(adata.obs_names)
         ):
-            raise ValueError("mask_obs is a Series whose index is not adata.obs_names. Reindex it, or pass an array.")
+            raise InputError("mask_obs is a Series whose index is not adata.obs_names. Reindex it, or pass an array.")
         mask = np.asarray(mask_obs)
     if mask.dtype != bool or mask.shape != (adata.n_obs,):
-        raise ValueError(
+        raise InputError(
             f"mask_obs must hold True or False for each of {adata.n_obs:,} cells, "
             f"but has the type {mask.dtype} and the shape {mask.shape}."
         )
     if not mask.any():
-        raise ValueError("mask_obs selects no cells." if adata.n_obs else "adata has no cells.")
+        raise InputError("mask_obs selects no cells." if adata.n_obs else "adata has no cells.")
     return mask
 
 
@@ -141,7 +171,7 @@ class Cells:
         return {"n_cells": n_used, "n_masked": self.n_masked, "n_missing": len(self.used) - n_used - self.n_masked}
 
 
-def select_cells(adata: AnnData, mask_obs: Mask, keys: dict[str, str | None], known: Bools | None = None) -> Cells:
+def select_cells(adata: AnnData, mask_obs: Mask, keys: Mapping[str, Key | None], known: Bools | None = None) -> Cells:
     """Keep the cells that are in the mask, are ``known``, and have every label whose key is not None."""
     mask = read_mask(adata, mask_obs)
     labels = {argument: read_labels(adata, key, argument) for argument, key in keys.items() if key is not None}
@@ -149,8 +179,8 @@ def select_cells(adata: AnnData, mask_obs: Mask, keys: dict[str, str | None], kn
     for column in labels.values():
         used &= column.codes >= 0
     if not used.any():
-        named = " and ".join(f"{argument}={keys[argument]!r}" for argument in labels)
-        raise ValueError(f"No cell that takes part has a value for {named}. Fill in the missing values.")
+        columns = " and ".join(named(argument, keys[argument]) for argument in labels)
+        raise InputError(f"No cell that takes part has a value for {columns}. Fill in the missing values.")
     if not used.all():
         labels = {argument: column.among(used) for argument, column in labels.items()}
     return Cells(used, labels, int((~mask).sum()))

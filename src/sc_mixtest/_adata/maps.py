@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from sc_mixtest._adata.labels import check_adata
 from sc_mixtest._adata.representation import default_rep, recorded, recorded_rep
-from sc_mixtest._checks import suggest
+from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ def find_map(adata: AnnData, basis: str) -> Map:
     check_adata(adata)
     key = next((key for key in (basis, f"X_{basis}", str(basis).removeprefix("X_")) if key in adata.obsm), None)
     if key is None:
-        raise KeyError(f"basis={basis!r} is not a map in adata.obsm. {suggest(f'X_{basis}', adata.obsm)}")
+        raise UnknownKeyError(
+            f"{named('basis', basis)} is not a map in adata.obsm. {suggest(f'X_{basis}', adata.obsm)}"
+        )
     bare = key.removeprefix("X_")
     record = recorded(adata, key) or ({} if bare in adata.obsm else recorded(adata, bare))
     name = "".join(filter(str.isalnum, key.lower()))
@@ -59,7 +61,7 @@ def map_inputs(adata: AnnData, found: Map, passed: Mapping[str, Any]) -> dict[st
             inputs = inputs | {"n_pcs": None} | ({} if is_own else {"metric": "euclidean"})
         completed.append(inputs | given)
     if unclear := [name for name in passed if len({str(inputs[name]) for inputs in completed}) > 1]:
-        raise ValueError(
+        raise InputError(
             f"scanpy does not record which neighbour graph {found.key!r} was made from, and "
             f"{' and '.join(map(repr, records))} differ. Pass the {', '.join(unclear)} that its graph used."
         )
@@ -73,3 +75,8 @@ def _inputs(adata: AnnData, record: Mapping[str, Any], fallback: str | None) -> 
         "metric": record.get("metric", "euclidean"),
         "n_neighbors": record.get("n_neighbors"),
     }
+
+
+def default_map(adata: AnnData) -> str | None:
+    """Return the key of the map to draw on if none is named: a UMAP or else a t-SNE, where scanpy keeps them."""
+    return next((key for key in ("X_umap", "umap", "X_tsne", "tsne") if key in adata.obsm), None)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._checks import suggest, warn, whole_number
+from sc_mixtest._checks import whole_number
 from sc_mixtest._core.coordinates import is_lazy
 from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.types import Bools, Floats, Ints
+from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest, warn
 
 _SMALL_X = 50  # scanpy searches X itself up to this many variables.
 _WIDE, _MAX_DENSE_VALUES = 1000, 2**31
@@ -60,15 +61,17 @@ def choose_representation(
         n_pcs = record.get("n_pcs") if n_pcs is None else n_pcs
         use_rep = recorded_rep(record) or default_rep(adata, n_pcs)
     if use_rep is None:
-        raise ValueError(
+        raise InputError(
             f"adata has {adata.n_vars:,} variables and no PCA. Run sc.pp.pca first, or pass use_rep. "
             + suggest("", [*adata.obsm, "X"])
         )
     if not isinstance(use_rep, str):
-        raise ValueError(f"use_rep={use_rep!r} must be a string. Pass 'X' or a key of adata.obsm.")
+        raise InputError(f"{named('use_rep', use_rep)} must be a string. Pass 'X' or a key of adata.obsm.")
     known = [*adata.obsm, "X", *(_LAYER + name for name in adata.layers if name is not None)]
     if use_rep not in known:
-        raise KeyError(f"use_rep={use_rep!r} is neither 'X' nor a key of adata.obsm. {suggest(use_rep, known)}")
+        raise UnknownKeyError(
+            f"{named('use_rep', use_rep)} is neither 'X' nor a key of adata.obsm. {suggest(use_rep, known)}"
+        )
     if use_rep not in adata.obsm:
         if asked_for_pcs:
             warn(f"n_pcs={n_pcs} is ignored, as in scanpy, because the representation is {use_rep}. Pass use_rep.")
@@ -96,7 +99,7 @@ def read_coordinates(
     for code, fault in _FAULTS.items():
         bad = np.flatnonzero((faults == code) & used)
         if len(bad):
-            raise ValueError(
+            raise InputError(
                 f"In {representation.use_rep!r}, {len(bad):,} of {used.sum():,} cells have {fault}; the first is "
                 f"{adata.obs_names[bad[0]]!r}, in row {bad[0]}. Correct them, or leave them out with mask_obs."
             )
@@ -123,12 +126,16 @@ def count_columns(adata: AnnData, representation: Representation) -> int:
 def _checked_columns(x: Any, representation: Representation) -> int:
     key = representation.use_rep
     if len(x.shape) != 2 or x.shape[1] == 0 or x.dtype.kind not in "biuf":
-        raise ValueError(f"use_rep={key!r} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}.")
+        raise InputError(
+            f"{named('use_rep', key)} must be a matrix of real numbers, but is {x.dtype} of the shape {x.shape}."
+        )
     n_columns = int(representation.n_pcs or x.shape[1])
     if n_columns > x.shape[1]:
-        raise ValueError(f"n_pcs={n_columns} is more than the {x.shape[1]} columns of {key!r}. Lower it.")
+        raise InputError(f"n_pcs={n_columns} is more than the {x.shape[1]} columns of {key!r}. Lower it.")
     if n_columns > _WIDE and x.shape[0] * n_columns > _MAX_DENSE_VALUES:
-        raise ValueError(f"use_rep={key!r} is too wide to search, at {x.shape[0]:,} × {n_columns:,}. Run PCA first.")
+        raise InputError(
+            f"{named('use_rep', key)} is too wide to search, at {x.shape[0]:,} × {n_columns:,}. Run PCA first."
+        )
     return n_columns
 
 
@@ -141,7 +148,9 @@ def open_matrix(adata: AnnData, representation: Representation) -> Any:
         x = x.to_memory() if hasattr(x, "to_memory") else x
         x = x.tocsr() if hasattr(x, "tocsr") else x if is_lazy(x) else np.asarray(x)
     except (OSError, RuntimeError) as error:
-        raise ValueError(f"use_rep={key!r} cannot be read from its file, which may be damaged: {error}") from error
+        raise InputError(
+            f"{named('use_rep', key)} cannot be read from its file, which may be damaged: {error}"
+        ) from error
     return x if n_columns == x.shape[1] else x[:, :n_columns]
 
 
@@ -153,7 +162,7 @@ def _find_matrix(adata: AnnData, key: str) -> Any:
     elif _has_x(adata):
         x = adata.X
     else:
-        raise ValueError(f"use_rep='X' names a matrix that the object lacks. {suggest('', adata.obsm)}")
+        raise InputError(f"use_rep='X' names a matrix that the object lacks. {suggest('', adata.obsm)}")
     if isinstance(x, pd.DataFrame):
         numeric = all(map(pd.api.types.is_numeric_dtype, x.dtypes))
         return x.to_numpy(np.float64, na_value=np.nan) if numeric else x.to_numpy(object)

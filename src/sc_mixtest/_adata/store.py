@@ -13,11 +13,11 @@ from anndata import AnnData
 
 from sc_mixtest import __version__
 from sc_mixtest._adata.fingerprint import fingerprint
-from sc_mixtest._adata.labels import check_adata, in_memory
-from sc_mixtest._checks import suggest
+from sc_mixtest._adata.labels import Key, check_adata, in_memory, key_columns
 from sc_mixtest._core.types import Floats
+from sc_mixtest._messages import InputError, UnknownKeyError, kept_warnings, suggest, warn
 
-FORMAT = 1
+FORMAT = 2
 _MARK = "sc_mixtest_format"
 
 
@@ -36,7 +36,30 @@ class Result:
     @property
     def params(self) -> dict[str, Any]:
         """Every setting, as resolved."""
-        return dict(self.entry["params"])
+        return plain(self.entry["params"])
+
+    @property
+    def version(self) -> str:
+        """The version of the package that made it."""
+        return str(self.entry["version"])
+
+    @property
+    def format(self) -> int:
+        """The format that it is stored in."""
+        return int(self.entry[_MARK])
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the tool warned of as it ran."""
+        return _names(self.entry.get("warnings", ()))
+
+    def warn_if_subset(self, adata: AnnData) -> None:
+        """Say so if the tables describe more or fewer cells than the object has."""
+        if (n_obs := self.entry["cells"]["n_obs"]) != adata.n_obs:
+            warn(
+                f"{self.key!r} describes the {n_obs:,} cells that the object had then, not the {adata.n_obs:,} that it "
+                f"has now. Run smt.tl.{self.tool} again for these."
+            )
 
     def table(self, name: str) -> pd.DataFrame:
         """Return a copy of one table."""
@@ -55,7 +78,7 @@ class Result:
         labels, values = (_names(self.entry["cells"][kind]) for kind in ("labels", "values"))
         present = all(name in adata.obs.columns for name in (*labels, *values))
         if not present or fingerprint(adata, labels, values, {}) != self.entry["cells"]["fingerprint"]:
-            raise ValueError(
+            raise InputError(
                 f"The cells, or their {', '.join(map(repr, (*labels, *values[:1])))}, have changed since "
                 f"{self.key!r} was stored. Run smt.tl.{self.tool} again on this object."
             )
@@ -73,11 +96,32 @@ def read_result(adata: AnnData, key: str, tools: Collection[str] = ()) -> Result
     if key not in fitting:
         maker = " or ".join(f"smt.tl.{tool}" for tool in tools) or "a tool of smt.tl"
         remedy = suggest(key, fitting) if fitting else "Run that first."
-        raise KeyError(f"key={key!r} is not a result of {maker} in adata.uns. {remedy}")
+        raise UnknownKeyError(f"key={key!r} is not a result of {maker} in adata.uns. {remedy}")
     entry = adata.uns[key]
     if entry[_MARK] > FORMAT:
-        raise ValueError(f"{key!r} was stored by sc-mixtest {entry['version']}, in a later format. Upgrade sc-mixtest.")
+        raise InputError(f"{key!r} was stored by sc-mixtest {entry['version']}, in a later format. Upgrade sc-mixtest.")
     return Result(key, entry)
+
+
+def read_current(adata: AnnData, key: str, tools: Collection[str] = ()) -> Result:
+    """Do as `read_result` does, and warn if cells have since been added or removed."""
+    result = read_result(adata, key, tools)
+    result.warn_if_subset(adata)
+    return result
+
+
+def stored_results(adata: AnnData, tools: Collection[str] = ()) -> list[Result]:
+    """Return every result, or those of some tools."""
+    keys = [key for key, entry in adata.uns.items() if is_result(entry) and (not tools or entry["tool"] in tools)]
+    return [read_result(adata, key) for key in keys]
+
+
+def plain(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo what saving does: it turns numbers and lists into numpy's, and loses the order."""
+    return {
+        name: plain(value) if isinstance(value, Mapping) else np.asarray(value).tolist()
+        for name, value in sorted(params.items())
+    }
 
 
 def owner_of(adata: AnnData, column: str) -> Result | None:
@@ -103,8 +147,8 @@ def write_result(
     params: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
     *,
-    columns: Mapping[str, Floats] | None = None,
-    labels: Collection[str | None] = (),
+    columns: Mapping[str, Any] | None = None,
+    labels: Collection[Key | None] = (),
     values: Collection[str] = (),
     basis: str | None = None,
     copy: bool,
@@ -115,12 +159,13 @@ def write_result(
     ``basis`` names the map that the values describe.
     """
     columns = columns or {}
-    watched = [name for name in labels if name is not None]
+    watched = [name for label in labels for name in key_columns(label)]
     entry = {
         _MARK: FORMAT,
         "tool": tool,
         "version": __version__,
-        "params": dict(params),
+        "params": {name: list(value) if isinstance(value, tuple) else value for name, value in params.items()},
+        "warnings": kept_warnings(),
         "obs_columns": list(columns),
         "cells": {
             "n_obs": adata.n_obs,

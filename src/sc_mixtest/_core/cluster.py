@@ -18,6 +18,7 @@ from sc_mixtest._core.coordinates import as_coordinates, is_lazy, take_rows
 from sc_mixtest._core.native_threads import serial_blas
 from sc_mixtest._core.runner import Handle, Runner
 from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._messages import WrongTypeError
 
 try:
     import distributed
@@ -120,7 +121,7 @@ class _ClusterRunner(Runner):
 def cluster(client: Any) -> Iterator[Runner]:
     """Yield a runner on the client's workers, which withdraws its tasks on an error or Ctrl-C."""
     if not isinstance(client, distributed.Client):
-        raise TypeError(f"client must be a dask.distributed.Client, not {type(client).__name__}.")
+        raise WrongTypeError(f"client must be a dask.distributed.Client, not {type(client).__name__}.")
     runner = _ClusterRunner(client)
     try:
         yield runner

@@ -10,7 +10,6 @@ from sc_mixtest._adata.store import Result, read_result
 from sc_mixtest._core.comparison.adjust import CORRECTIONS
 from sc_mixtest._core.mixing import PURITY_FOCAL_CELLS, ranking
 from sc_mixtest._words import ALPHA, listed
-from sc_mixtest.get._tables import settings
 
 Settings = dict[str, Any]
 
@@ -26,7 +25,8 @@ def methods(adata: AnnData, key: str = "mixing") -> str:
     >>> smt.get.methods(adata, "mixing")[:56]
     "Mixing of batches ('batch') was scored within each cell "
     """
-    result, used = read_result(adata, key), settings(adata, key)
+    result = read_result(adata, key)
+    used = result.params | {"version": result.version}
     sentences = [*_WRITERS[result.tool](result, used), f"The analysis used sc-mixtest {used['version']}"]
     return " ".join(f"{sentence}." for sentence in sentences if sentence).removesuffix(".") + f" (seed {used['rng']})."
 

@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from sc_mixtest._words import listed
-from sc_mixtest.get._tables import integrations
+from sc_mixtest.get._integrations import integrations
 
 _MOST_NAMED = 3
 _INDISTINCT = 0.6  # Two states laid on each other have 0.5 at best, even if no embedding shows them apart.

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 import pandas as pd
 
+from sc_mixtest._messages import InputError
 from sc_mixtest.io._events import Channel, Events
 from sc_mixtest.io._markers import reason_to_leave_out
 from sc_mixtest.io._text import listing, tidy
@@ -21,7 +22,7 @@ class Panel:
         self.names = [] if channels is None else [tidy(str(name)) for name in channels]
         self._asked = channels is not None
         if self._asked and not 0 < len(self.names) == len(set(self.names)):
-            raise ValueError(f"`channels` must name one or more channels, each once, not [{listing(self.names, 60)}].")
+            raise InputError(f"`channels` must name one or more channels, each once, not [{listing(self.names, 60)}].")
         self._first_file = ""
         self._kept: dict[str, list[Channel]] = defaultdict(list)
         self._left_out: dict[tuple[str, str], list[Channel]] = defaultdict(list)
@@ -33,7 +34,7 @@ class Panel:
         columns = [self._find(name, events) for name in self.names]
         for name, column in zip(self.names, columns, strict=True):
             if (first := self.names[columns.index(column)]) != name:
-                raise ValueError(f"{events.file}: {first!r} and {name!r} are one channel. Keep one in `channels`.")
+                raise InputError(f"{events.file}: {first!r} and {name!r} are one channel. Keep one in `channels`.")
             self._kept[name].append(events.channels[column])
         for column, channel in enumerate(events.channels):
             if column not in columns:
@@ -65,11 +66,11 @@ class Panel:
         if not self._first_file:
             if not markers:
                 found = listing(f"{channel.name} ({reason_to_leave_out(channel)})" for channel in events.channels)
-                raise ValueError(f"{events.file} has no marker channels, only {found}. Name some in `channels`.")
+                raise InputError(f"{events.file} has no marker channels, only {found}. Name some in `channels`.")
             self.names, self._first_file = markers, events.file
         elif extra := [name for name in markers if name not in self.names]:
             missing = [name for name in self.names if name not in markers]
-            raise ValueError(
+            raise InputError(
                 f"{events.file} has {listing(extra)}, for which {self._first_file} has no values"
                 f"{f', and lacks {listing(missing)}' if missing else ''}. "
                 "Give each channel one name in all files, or list those they share in `channels`."
@@ -86,11 +87,11 @@ class Panel:
             remedy = (
                 f"Choose by detector ({listing(detectors)})" if len(detectors) > 1 else "Rename them, or list others"
             )
-            raise ValueError(f"{events.file} has {len(found)} channels called {name!r}. {remedy} in `channels`.")
+            raise InputError(f"{events.file} has {len(found)} channels called {name!r}. {remedy} in `channels`.")
         if not found:
             names = {channel.name.lower(): channel.name for channel in channels}
             close = [names[match] for match in get_close_matches(name.lower(), names, cutoff=0.5)]
-            raise ValueError(
+            raise InputError(
                 f"{events.file} has no channel {name!r}; it has {listing(dict.fromkeys([*close, *names.values()]))}. "
                 "List channels that all the files have in `channels`."
             )

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
+from sc_mixtest._messages import InputError
 from sc_mixtest.io._events import Channel, Events, check_width
 from sc_mixtest.io._text import DELIMITERS, HEAD_LINES, Row, open_text, read_rows, split_line, without_blank_end
 
@@ -83,13 +84,13 @@ def read_csv(path: Path, file: str) -> Events:
         n_events = _count_even_rows(export)
         frame = export.parse_columns(range(width), decimal=decimal).dropna(how="all")
         if len(frame) != n_events:
-            raise ValueError(f"{file} has rows of nothing but invisible characters. Remove them.")
+            raise InputError(f"{file} has rows of nothing but invisible characters. Remove them.")
 
     if textual := [column for column in range(width) if frame[column].dtype.kind not in "fiu"]:
         for column, cells in export.parse_columns(textual, dtype=str).items():
             labels = cells.dropna().unique()
             if column == 0 and len(labels) > 1 and _SUMMARY.fullmatch(labels[-1].strip()):
-                raise ValueError(f"{file} ends with a row called {labels[-1]!r}, which is not an event. Remove it.")
+                raise InputError(f"{file} ends with a row called {labels[-1]!r}, which is not an event. Remove it.")
             frame[column] = cells.map({label: _number(label, decimal) for label in labels}).astype(float)
     with np.errstate(over="ignore"):
         values = frame.to_numpy(dtype=np.float32)
@@ -105,7 +106,7 @@ def _find_header(path: Path, file: str) -> _Export:
         line_feeds = text.newlines in ("\n", "\r\n")
     last = [line for line in lines if line.strip(f"{DELIMITERS} \n")][-5:]
     if not last:
-        raise ValueError(f"{file} is empty. Export it again, or remove it from the sheet.")
+        raise InputError(f"{file} is empty. Export it again, or remove it from the sheet.")
     for delimiter in DELIMITERS:
         width = max(multimode(len(split_line(line, delimiter)) for line in last))
         if width > 1:
@@ -114,13 +115,13 @@ def _find_header(path: Path, file: str) -> _Export:
     start = next(i for i, line in enumerate(lines) if len(split_line(line, delimiter)) >= width)
     header = split_line(lines[start], delimiter)
     if 2 * sum(any(number.fullmatch(cell) for number in _NUMBER.values()) for cell in header) >= len(header):
-        raise ValueError(
+        raise InputError(
             f"{file}, line {start + 1}: {width} values have no header of {width} channel names above them. "
             "Name every column; if commas separate the columns, write decimals with a point."
         )
     export = _Export(path, file, delimiter, lines[: start + 1], header, line_feeds)
     if next(export.rows(), None) is None:
-        raise ValueError(f"{file} has no events below its header. Export it again, or remove it from the sheet.")
+        raise InputError(f"{file} has no events below its header. Export it again, or remove it from the sheet.")
     return export
 
 
@@ -133,7 +134,7 @@ def _survey(export: _Export) -> tuple[int, bool]:
         while block := binary.read(2**18):
             # pandas would end a number at a zero byte, and say nothing.
             if b"\0" in block:
-                raise ValueError(f"{export.file} is damaged, or is not UTF-8 text. Export it again as 'CSV UTF-8'.")
+                raise InputError(f"{export.file} is damaged, or is not UTF-8 text. Export it again as 'CSV UTF-8'.")
             for character in counts:
                 counts[character] += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
             end = block[-1:]
@@ -155,7 +156,7 @@ def _decimal_mark(export: _Export) -> str:
             if marks and not doubt and ("," in cell or export.delimiter != ","):
                 doubt = f"line {line}: {cell!r}"
     if doubt:
-        raise ValueError(
+        raise InputError(
             f"{export.file}, {doubt} may hold a decimal mark or a thousands separator, and no other value tells which. "
             "Save the file with commas between columns, decimal points and no thousands separators."
         )
@@ -186,7 +187,7 @@ def _count_even_rows(export: _Export) -> int:
         # Blank cells may follow the last column, if they do so in every row.
         n_cells = n_cells or max(len(cells), width)
         if len(cells) != n_cells or len(without_blank_end(cells)) > width:
-            raise ValueError(
+            raise InputError(
                 f"{export.file}, line {line}: {len(cells)} cells where {width if len(cells) == n_cells else n_cells} "
                 "were expected. If the file was cut short, export it again; otherwise correct the row."
             )

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sc_mixtest._messages import InputError
+
 MAX_CHANNELS = 2_000
 
 Values = NDArray[np.floating[Any]]
@@ -47,7 +49,7 @@ class Events:
             return
         event, position = map(int, np.argwhere(~finite)[0])
         place, contents = self.describe(event, columns[position])
-        raise ValueError(
+        raise InputError(
             f"{self.file}, {place}: {self.channels[columns[position]].name!r} is "
             f"{f'{contents!r}, not a usable number' if contents else 'empty'}. "
             "Correct the file, or leave the channel out of `channels`."
@@ -57,7 +59,7 @@ class Events:
 def check_width(n_channels: int, file: str) -> None:
     """Refuse a table too wide to be cytometry."""
     if n_channels > MAX_CHANNELS:
-        raise ValueError(
+        raise InputError(
             f"{file} has {n_channels:,} channels, over the limit of {MAX_CHANNELS:,}. "
             "Export one row an event and one column a channel."
         )

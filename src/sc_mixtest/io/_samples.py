@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sc_mixtest import __version__
 from sc_mixtest._adata.store import storable
 from sc_mixtest._checks import whole_number
+from sc_mixtest._messages import InputError
 from sc_mixtest._progress import progress
 from sc_mixtest.io._channels import Panel
 from sc_mixtest.io._cofactors import Cofactor, check_cofactor, cofactors_by_channel
@@ -91,7 +92,7 @@ def read_samples(
         If a file is malformed or ambiguous, or the files do not share the channels.
     """
     if compensate not in (None, True, False):
-        raise ValueError(f"Use `compensate=True` or `compensate=False`, not {compensate!r}.")
+        raise InputError(f"Use `compensate=True` or `compensate=False`, not {compensate!r}.")
     compensate = None if compensate is None else bool(compensate)
     n_cells = None if n_cells is None else whole_number("n_cells", n_cells, 1)
     panel = Panel([channels] if isinstance(channels, str) else channels)
@@ -104,7 +105,7 @@ def read_samples(
     sizes = [path.stat().st_size for path in paths]
     if max(sizes) > MAX_FILE_BYTES:
         file = table["file"][sizes.index(max(sizes))]
-        raise ValueError(f"{file} is over the limit of {MAX_FILE_BYTES >> 30} GB a file. Export fewer events.")
+        raise InputError(f"{file} is over the limit of {MAX_FILE_BYTES >> 30} GB a file. Export fewer events.")
 
     parts: list[_Part] = []
     by_sample: dict[str, list[_Part]] = defaultdict(list)
@@ -120,7 +121,7 @@ def read_samples(
             if n_cells is not None:
                 _thin(by_sample[sample], n_cells)
             if sum(part.values.size for part in parts) > MAX_VALUES:
-                raise ValueError(f"{file} takes the data past {MAX_VALUES:,} values. Keep fewer with `n_cells`.")
+                raise InputError(f"{file} takes the data past {MAX_VALUES:,} values. Keep fewer with `n_cells`.")
             advance(size)
     panel.warn_of_differences()
     if cofactor is None and any(part.compensated for part in parts):
@@ -154,7 +155,7 @@ def _read_part(
     try:
         events = read_fcs(path, file) if is_fcs(path) else read_csv(path, file)
     except PermissionError:
-        raise ValueError(f"{file} cannot be opened. Close it in other programs, and check its permissions.") from None
+        raise InputError(f"{file} cannot be opened. Close it in other programs, and check its permissions.") from None
     columns = panel.locate(events)
     compensation = plan_compensation(events, columns, compensate)
     sources = compensation.sources if compensation else columns

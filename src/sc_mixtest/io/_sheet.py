@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sc_mixtest._messages import InputError, MissingFileError
 from sc_mixtest.io._sheet_rows import file_rows, frame_rows
 from sc_mixtest.io._text import Row, tidy, without_blank_end
 
@@ -73,29 +74,29 @@ def _table(rows: list[Row], name: str, unit: str) -> pd.DataFrame:
     # h5ad and zarr cannot store a column whose name holds a slash.
     header = [tidy(cell).replace("/", "_") for cell in without_blank_end(header)]
     if not body:
-        raise ValueError(f"{name} lists no files. Add a row for each file below the header.")
+        raise InputError(f"{name} lists no files. Add a row for each file below the header.")
     if len(body) > MAX_FILES:
-        raise ValueError(f"{name} lists {len(body):,} files, over the limit of {MAX_FILES:,}. Split it.")
+        raise InputError(f"{name} lists {len(body):,} files, over the limit of {MAX_FILES:,}. Split it.")
     for column, count in Counter(filter(None, header)).items():
         if count > 1:
-            raise ValueError(f"{name} has {count} columns called {column!r}. Rename or remove all but one.")
+            raise InputError(f"{name} has {count} columns called {column!r}. Rename or remove all but one.")
     if "event" in header:
-        raise ValueError(f"{name} has a column called 'event', which is the name kept for event numbers. Rename it.")
+        raise InputError(f"{name} has a column called 'event', which is the name kept for event numbers. Rename it.")
     for line, cells in body:
         if not len(without_blank_end(cells)) <= len(header) <= len(cells):
-            raise ValueError(
+            raise InputError(
                 f"{name}, {unit} {line}: {len(cells)} cells under {len(header)} headers. "
                 "Give each row one cell a header, and quote labels that hold the separator."
             )
         # Two ditto marks make one quoted cell of the rows between them.
         if any(re.search(r"\n.*\.(csv|fcs|tsv|txt)\b", cell, re.IGNORECASE) for cell in cells):
-            raise ValueError(f"{name}, {unit} {line}: a quoted cell runs into the next file's row. Remove the quotes.")
+            raise InputError(f"{name}, {unit} {line}: a quoted cell runs into the next file's row. Remove the quotes.")
     places = [f"{unit} {line}" for line, _ in body]
     table = pd.DataFrame([cells[: len(header)] for _, cells in body], index=places, columns=header)
     for i, column in enumerate(header):
         # R and pandas write row numbers in a first column without a header.
         if not column and not table.iloc[:, i].str.fullmatch(r"\s*" if i else r"\s*\d*\s*").all():
-            raise ValueError(f"{name}: column {i + 1} has labels but no header. Name it or remove it.")
+            raise InputError(f"{name}: column {i + 1} has labels but no header. Name it or remove it.")
     return table.drop(columns="", errors="ignore")
 
 
@@ -104,17 +105,17 @@ def _locate(files: "pd.Series[str]", folder: Path, name: str) -> list[Path]:
     listed: dict[object, object] = {}
     for place, cell in files.items():
         if not (file := cell.strip()):
-            raise ValueError(f"{name}, {place}: the 'file' cell is blank. Fill it in or remove the row.")
+            raise InputError(f"{name}, {place}: the 'file' cell is blank. Fill it in or remove the row.")
         path = folder / os.path.expanduser(file.replace("\\", "/"))  # noqa: PTH111 (Path raises on ~$name.csv)
         if not os.path.isfile(path):  # noqa: PTH113 (Path raises on an overlong name)
-            raise FileNotFoundError(
+            raise MissingFileError(
                 f"{name}, {place}: there is no file {file!r}. Give its path from {folder}, with the extension."
             )
         # The inode sees through links and letter case, but some network drives report none.
         status = path.stat()
         first = listed.setdefault((status.st_dev, status.st_ino or path.resolve()), place)
         if first != place:
-            raise ValueError(f"{name}, {place}: {file!r} is already listed on {first}. List each file once.")
+            raise InputError(f"{name}, {place}: {file!r} is already listed on {first}. List each file once.")
         paths.append(path)
     return paths
 
@@ -126,7 +127,7 @@ def _name_samples(table: pd.DataFrame, paths: list[Path], name: str) -> list[str
     for label, sample in zip(given, samples, strict=True):
         if not label and counts[sample] > 1:
             places = [place for place, other in zip(table.index, samples, strict=True) if other == sample]
-            raise ValueError(
+            raise InputError(
                 f"{name}: the files on {places[0]} and {places[1]} would both be the sample {sample!r}. "
                 "Name each in a 'sample' column; files given the same name are one sample."
             )

@@ -8,6 +8,7 @@ from zipfile import BadZipFile
 
 import pandas as pd
 
+from sc_mixtest._messages import InputError, MissingFileError
 from sc_mixtest.io._text import DELIMITERS, HEAD_LINES, Row, open_text, read_rows, split_line, tidy
 
 MAX_SHEET_BYTES = 10 * 2**20
@@ -21,7 +22,7 @@ def frame_rows(frame: pd.DataFrame) -> list[Row]:
     header = [tidy(str(column)) for column in frame.columns]
     header = [column.lower() if column.lower() in {"file", "sample"} else column for column in header]
     if "file" not in header:
-        raise ValueError("The sheet has no 'file' column. Add one, with the path of each CSV or FCS file.")
+        raise InputError("The sheet has no 'file' column. Add one, with the path of each CSV or FCS file.")
     rows = enumerate(([_as_text(value) for value in row] for row in frame.itertuples(index=False)), start=1)
     return [(0, header), *(row for row in rows if any(row[1]))]
 
@@ -29,14 +30,14 @@ def frame_rows(frame: pd.DataFrame) -> list[Row]:
 def file_rows(path: Path) -> list[Row]:
     """Return the header and the rows below it."""
     if not path.is_file():
-        raise FileNotFoundError(f"There is no sample sheet at {path}. Give the path of a CSV, TSV or xlsx file.")
+        raise MissingFileError(f"There is no sample sheet at {path}. Give the path of a CSV, TSV or xlsx file.")
     if path.stat().st_size > MAX_SHEET_BYTES:
-        raise ValueError(f"{path.name} is over the limit of {MAX_SHEET_BYTES >> 20} MB. Is it the sample sheet?")
+        raise InputError(f"{path.name} is over the limit of {MAX_SHEET_BYTES >> 20} MB. Is it the sample sheet?")
     if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
-        raise ValueError(f"{path.name} is in a format that cannot be read. Save it as xlsx or 'CSV UTF-8'.")
+        raise InputError(f"{path.name} is in a format that cannot be read. Save it as xlsx or 'CSV UTF-8'.")
     rows = _workbook_rows(path) if path.suffix.lower() in {".xlsx", ".xlsm"} else _text_rows(path)
     if not rows:
-        raise ValueError(f"{path.name} has no 'file' column. The column of paths must have exactly that header.")
+        raise InputError(f"{path.name} has no 'file' column. The column of paths must have exactly that header.")
     return rows
 
 
@@ -61,11 +62,11 @@ def _workbook_rows(path: Path) -> list[Row]:
     try:
         workbook = openpyxl.load_workbook(path, data_only=True)
     except (BadZipFile, KeyError, ParseError):
-        raise ValueError(f"{path.name} is not a readable workbook. Save it again as xlsx or 'CSV UTF-8'.") from None
+        raise InputError(f"{path.name} is not a readable workbook. Save it again as xlsx or 'CSV UTF-8'.") from None
     tables = {}
     for worksheet in workbook.worksheets:
         if worksheet.max_row * worksheet.max_column > MAX_WORKSHEET_CELLS:
-            raise ValueError(
+            raise InputError(
                 f"{path.name}: {worksheet.title!r} spans over {MAX_WORKSHEET_CELLS:,} cells. "
                 "Copy the list of files to a new workbook."
             )
@@ -79,7 +80,7 @@ def _workbook_rows(path: Path) -> list[Row]:
         if start is not None:
             tables[worksheet.title] = rows[start:]
     if len(tables) > 1:
-        raise ValueError(f"{path.name} lists files in the worksheets {' and '.join(map(repr, tables))}. Keep only one.")
+        raise InputError(f"{path.name} lists files in the worksheets {' and '.join(map(repr, tables))}. Keep only one.")
     return next(iter(tables.values()), [])
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from sc_mixtest._messages import InputError
 from sc_mixtest._words import listed
 
 # The comma comes last, because the others' cells may hold decimal commas.
@@ -24,7 +25,7 @@ def open_text(path: Path, name: str) -> Iterator[TextIO]:
         with path.open(encoding="utf-8-sig") as text:
             yield text
     except UnicodeDecodeError:
-        raise ValueError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        raise InputError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
@@ -43,7 +44,7 @@ def read_rows(lines: Iterable[str], delimiter: str, name: str, *, skipped: int) 
                 yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"{name}, line {line}: cannot split the row ({error}). Check its quotation marks.") from None
+        raise InputError(f"{name}, line {line}: cannot split the row ({error}). Check its quotation marks.") from None
 
 
 def without_blank_end(cells: list[str]) -> list[str]:

@@ -20,3 +20,9 @@ __all__ = [
     "mixing_sensitivity",
     "mixing_table",
 ]
+
+
+def __getattr__(name: str) -> object:
+    from sc_mixtest._unlisted import find
+
+    return find(__name__, name)

@@ -14,7 +14,7 @@ from sc_mixtest import get
 from sc_mixtest._adata.store import read_result
 from sc_mixtest._core.types import Floats
 from sc_mixtest._words import p_equals
-from sc_mixtest.get._tables import rows_of_state
+from sc_mixtest.get._comparisons import rows_of_state
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
 from sc_mixtest.pl._selection import choose

@@ -11,7 +11,8 @@ from matplotlib.colors import Normalize
 from sc_mixtest import get
 from sc_mixtest._adata.labels import read_labels
 from sc_mixtest._adata.store import Result, read_result
-from sc_mixtest.get._tables import TEST_TOOLS, rows_of_state
+from sc_mixtest._messages import InputError
+from sc_mixtest.get._comparisons import TEST_TOOLS, rows_of_state
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
 from sc_mixtest.pl._heat_map import color_bar, column_inches, heat_map
@@ -47,7 +48,7 @@ def dendrogram(
     """
     result, square, note = _read(adata, key, state)
     if square.isna().any(axis=None):
-        raise ValueError(f"A tree needs every pair of groups, but {key!r} has a reference. Test with reference=None.")
+        raise InputError(f"A tree needs every pair of groups, but {key!r} has a reference. Test with reference=None.")
     tree = _tree(square)
     names = list(square.index[tree["leaves"]])
     labels = _leaf_labels(adata, result, color) if color else dict(zip(names, names, strict=True))
@@ -91,7 +92,7 @@ def _read(adata: AnnData, key: str, state: object) -> tuple[Result, pd.DataFrame
     result, square = read_result(adata, key, TEST_TOOLS), get.distances(adata, key, state=state)
     measured = square.notna().sum().to_numpy() > 1
     if not 2 <= measured.sum() <= _MOST_GROUPS:
-        raise ValueError(
+        raise InputError(
             f"{measured.sum()} groups have enough cells for a distance, and from 2 to {_MOST_GROUPS} can be drawn. "
             "See smt.get.distances."
         )

@@ -18,6 +18,7 @@ from sc_mixtest._checks import one_of, thread_count, whole_number
 from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.groups import at_most
 from sc_mixtest._core.runner import Runner, threads
+from sc_mixtest._messages import InputError, named
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._selection import choose
 
@@ -65,13 +66,13 @@ def embedding(
     source = owner_of(adata, key)
     used = source.params if source else {}
     if basis is None and "basis" not in used:
-        raise ValueError(f"adata has no cross entropy under key={key!r}. Run smt.tl.cross_entropy, or pass basis.")
+        raise InputError(f"adata has no cross entropy under key={key!r}. Run smt.tl.cross_entropy, or pass basis.")
     found = find_map(adata, basis or used["basis"])
     is_scored_map = used.get("basis") == found.key
     if color == "enrichment" and is_scored_map and used["map_key"]:
-        raise ValueError("Places on separately made maps do not correspond, so enrichment needs one joint map.")
+        raise InputError("Places on separately made maps do not correspond, so enrichment needs one joint map.")
     if color != "enrichment" and is_scored_map and source and source.is_outdated(adata, found.key):
-        raise ValueError(f"{found.key!r} or {key!r} has changed since it was scored. Run smt.tl.cross_entropy again.")
+        raise InputError(f"{found.key!r} or {key!r} has changed since it was scored. Run smt.tl.cross_entropy again.")
     values = None
     if color != "enrichment":
         values = read_values(adata, key if color == "cross_entropy" else f"{key}_{color}", "key")
@@ -80,7 +81,9 @@ def embedding(
     labels, rows = cells.labels["groupby"], np.flatnonzero(cells.used)
     names = labels.names if groups is None else choose("groups", groups, labels.names)
     if len(names) > _MOST_PANELS:
-        raise ValueError(f"groupby={groupby!r} has {len(names)} groups, and {_MOST_PANELS} can be drawn. Pass groups.")
+        raise InputError(
+            f"{named('groupby', groupby)} has {len(names)} groups, and {_MOST_PANELS} can be drawn. Pass groups."
+        )
     y = take_rows(read_coordinates(adata, Representation(found.key, 2), cells.used, Runner()), rows)
     codes = labels.codes[rows]
 

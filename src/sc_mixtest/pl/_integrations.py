@@ -14,6 +14,7 @@ from matplotlib.patches import Rectangle
 
 from sc_mixtest import get
 from sc_mixtest._checks import one_of
+from sc_mixtest._messages import InputError
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
 from sc_mixtest.pl._heat_map import color_bar, column_inches, heat_map
@@ -46,7 +47,7 @@ def integrations(
         As in `mixing_table`. Lost states come first, then those least mixed in the best embedding.
     """
     if one_of("view", view, ("both", "table", "scatter")) == "both" and ax is not None:
-        raise ValueError("One `ax` holds one view. Pass view='table' or view='scatter'.")
+        raise InputError("One `ax` holds one view. Pass view='table' or view='scatter'.")
     summary = get.integrations(adata, key=key).query("weighting == 'states'").set_index("use_rep")
     table = get.integrations(adata, "state", key=key)
     is_lost = table["lost"] & table["use_rep"].isin(summary.index[summary["verdict"] == "loses states"])

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from sc_mixtest._checks import suggest, whole_number
+from sc_mixtest._checks import whole_number
+from sc_mixtest._messages import UnknownKeyError, suggest
 
 ONE_SIZE_TOOLS = ("within_state_mixing", "unrestricted_mixing")
 
@@ -14,7 +15,7 @@ def choose(argument: str, wanted: Sequence[object] | str, known: Sequence[str]) 
     names = list(dict.fromkeys(map(str, [wanted] if isinstance(wanted, str) else wanted)))
     for name in names or [""]:
         if name not in known:
-            raise KeyError(f"{argument} has {name!r}, which is not in the result. {suggest(name, known)}")
+            raise UnknownKeyError(f"{argument} has {name!r}, which is not in the result. {suggest(name, known)}")
     return names
 
 

@@ -4,8 +4,9 @@ import numpy as np
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import Mask, select_cells
-from sc_mixtest._checks import Seed, required_key, seed_from, warn, whole_number
+from sc_mixtest._checks import Seed, required_key, seed_from, whole_number
 from sc_mixtest._core.groups import at_most, rows_by_code
+from sc_mixtest._messages import warn
 
 _SMALL_SHARE = 0.1
 

@@ -19,3 +19,9 @@ __all__ = [
     "unrestricted_mixing",
     "within_state_mixing",
 ]
+
+
+def __getattr__(name: str) -> object:
+    from sc_mixtest._unlisted import find
+
+    return find(__name__, name)

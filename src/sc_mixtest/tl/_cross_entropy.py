@@ -11,11 +11,12 @@ from sc_mixtest._adata.labels import Mask, one_label, read_labels, select_cells
 from sc_mixtest._adata.maps import find_map
 from sc_mixtest._adata.representation import Representation, read_coordinates
 from sc_mixtest._adata.store import write_result
-from sc_mixtest._checks import Seed, warn
+from sc_mixtest._checks import Seed
 from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.cross_entropy.normalizer import MAX_MAP_DIMS
 from sc_mixtest._core.cross_entropy.points import Tsne, Umap, point_cross_entropy
 from sc_mixtest._core.groups import rows_by_code
+from sc_mixtest._messages import InputError, named, warn
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._map_settings import resolve_map
 from sc_mixtest.tl._searching import (
@@ -116,7 +117,9 @@ def cross_entropy(
     with open_runner(n_jobs) as runner, progress("Cross entropy", cells.counts["n_cells"]) as advance:
         y = read_coordinates(adata, Representation(found.key, None), cells.used, runner)
         if y.shape[1] > MAX_MAP_DIMS:
-            raise ValueError(f"basis={basis!r} has {y.shape[1]} dimensions. Name a map, which has two or three.")
+            raise InputError(
+                f"{named('basis', basis)} has {y.shape[1]} dimensions. Name a map, which has two or three."
+            )
         x = read_coordinates(adata, representation, cells.used, runner, how.metric)
         for rows in members:
             values[:, rows], effort = point_cross_entropy(
@@ -160,7 +163,7 @@ def cross_entropy(
 def _check_size(name: str, n_cells: int, model: Tsne | Umap) -> None:
     if n_cells <= model.k:
         setting = f"3 × perplexity={model.perplexity:g}" if isinstance(model, Tsne) else f"n_neighbors={model.k + 1}"
-        raise ValueError(
+        raise InputError(
             f"The map {name!r} has {n_cells} cells, but {setting} needs at least {model.k + 1}. "
             "Use more cells, or make the map with a smaller neighbourhood."
         )

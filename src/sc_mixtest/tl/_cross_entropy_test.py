@@ -7,10 +7,11 @@ from anndata import AnnData
 from sc_mixtest._adata.destination import check_destination
 from sc_mixtest._adata.labels import Mask, read_labels, read_values
 from sc_mixtest._adata.store import Result, owner_of, write_result
-from sc_mixtest._checks import Seed, one_of, seed_from, warn
+from sc_mixtest._checks import Seed, one_of, seed_from
 from sc_mixtest._core.comparison.cell_tests import RankTest
 from sc_mixtest._core.comparison.linf import compare_distributions, steps_to_draw
 from sc_mixtest._core.types import Floats
+from sc_mixtest._messages import InputError, UnknownKeyError, warn
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import open_runner
 from sc_mixtest.tl._study import Study, default_permutations, read_study
@@ -125,14 +126,14 @@ def cross_entropy_test(
 
 def _read_cross_entropy(adata: AnnData, key: str, key_added: str) -> Floats:
     if key == "cross_entropy" and key not in adata.obs.columns:
-        raise KeyError(
+        raise UnknownKeyError(
             "adata.obs has no 'cross_entropy'. Run smt.tl.cross_entropy first, or pass its key_added as key."
         )
     if key_added == key:
-        raise ValueError(f"key_added={key!r} would replace the values that are tested. Choose another.")
+        raise InputError(f"key_added={key!r} would replace the values that are tested. Choose another.")
     values = read_values(adata, key, "key")
     if n_infinite := np.isinf(values).sum():
-        raise ValueError(f"key={key!r} has {n_infinite:,} infinite values. Correct them, or set them to NaN.")
+        raise InputError(f"key={key!r} has {n_infinite:,} infinite values. Correct them, or set them to NaN.")
     return values
 
 
@@ -148,12 +149,12 @@ def _check_map_sizes(adata: AnnData, study: Study, source: Result) -> None:
     for comparison in study.comparisons:
         codes = set().union(*(touched[comparison.state, group] for group in comparison.groups))
         if -1 in codes or any(maps.names[code] not in size_of for code in codes):
-            raise ValueError(
+            raise InputError(
                 f"The labels of map_key={source.params['map_key']!r} have changed. Run smt.tl.cross_entropy again."
             )
         names = sorted((maps.names[code] for code in codes), key=size_of.__getitem__)
         if names and size_of[names[-1]] > _MAP_SIZE_RATIO * size_of[names[0]]:
-            raise ValueError(
+            raise InputError(
                 f"The maps {names[0]!r} and {names[-1]!r} have {size_of[names[0]]:,} and {size_of[names[-1]]:,} "
                 "cells, and separate maps compare only when their sizes are within 2%. Make one joint map, or take "
                 "equal cells with smt.pp.balance and make each map again."

@@ -16,6 +16,7 @@ from sc_mixtest._core.embedding import Layout, tsne_map, umap_map
 from sc_mixtest._core.search import find_neighbors
 from sc_mixtest._core.search.metrics import neighbor_distances, prepare
 from sc_mixtest._core.search.tree import nearby_order
+from sc_mixtest._messages import InputError
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import checked_perplexity, neighbor_count, open_runner, resolve_search, search_params
 
@@ -95,7 +96,7 @@ def embed(
         k = int(3 * perplexity)
     else:
         if not 0 <= number_above("min_dist", min_dist, -1) <= 1:
-            raise ValueError(f"min_dist={min_dist!r} must be from 0 to 1.")
+            raise InputError(f"min_dist={min_dist!r} must be from 0 to 1.")
         settings = {"n_neighbors": neighbor_count(n_neighbors, 3), "min_dist": float(min_dist)}
         settings["parallel_umap"] = bool(parallel_umap)
         k = n_neighbors - 1
@@ -103,14 +104,14 @@ def embed(
     rows = np.flatnonzero(mask)
     if len(rows) < max(k + 1, _FEWEST_CELLS):
         name, value = next(iter(settings.items()))
-        raise ValueError(
+        raise InputError(
             f"A map with {name}={value:g} needs at least {max(k + 1, _FEWEST_CELLS)} cells, and there are "
             f"{len(rows)}. Use more cells, or a lower {name}."
         )
     how = resolve_search(metric, search, rng)
     representation = choose_representation(adata, use_rep, n_pcs, {} if is_tsne else recorded(adata, "neighbors"))
     if representation.use_rep == keys[0]:
-        raise ValueError(f"key_added={keys[0]!r} would overwrite the representation. Choose another.")
+        raise InputError(f"key_added={keys[0]!r} would overwrite the representation. Choose another.")
 
     with open_runner(n_jobs) as runner, progress("Neighbours", len(rows)) as advance:
         x = take_rows(read_coordinates(adata, representation, mask, runner, how.metric), rows)

@@ -15,6 +15,7 @@ from sc_mixtest._core.mixing.purity import state_purity
 from sc_mixtest._core.mixing.states import score_states
 from sc_mixtest._core.search import Effort
 from sc_mixtest._core.types import Floats
+from sc_mixtest._messages import InputError, named
 from sc_mixtest._progress import progress, share
 from sc_mixtest.tl._integration_tables import integration_tables
 from sc_mixtest.tl._mixing_inputs import batches_and_states, mixing_settings, warn_if_unassessed
@@ -73,7 +74,7 @@ def compare_integrations(
     """
     names = [use_reps] if isinstance(use_reps, str) else list(use_reps)
     if not 0 < len(set(names)) == len(names) <= MAX_EMBEDDINGS or None in names:
-        raise ValueError(f"use_reps={use_reps!r} must name from 1 to {MAX_EMBEDDINGS} embeddings, each once.")
+        raise InputError(f"{named('use_reps', use_reps)} must name from 1 to {MAX_EMBEDDINGS} embeddings, each once.")
     settings = mixing_settings([n_neighbors], n_permutations, metric, search, rng, keep_cells=per_cell)
     k, how = settings.n_neighbors[0], settings.search
     columns = [f"{key_added}_{name}_{score}".replace("/", "_") for name in names for score in CELL_COLUMNS if per_cell]

@@ -8,8 +8,9 @@ from anndata import AnnData
 
 from sc_mixtest._adata.maps import Map, map_inputs
 from sc_mixtest._adata.representation import Representation, choose_representation, recorded
-from sc_mixtest._checks import number_above, one_of, warn
+from sc_mixtest._checks import number_above, one_of
 from sc_mixtest._core.cross_entropy.points import Tsne, Umap
+from sc_mixtest._messages import InputError, warn
 from sc_mixtest.tl._searching import checked_perplexity, neighbor_count
 
 _PERPLEXITY_OF_OTHER_MAPS = 30
@@ -38,7 +39,7 @@ def resolve_map(adata: AnnData, found: Map, kernel: str | None, normalize: str, 
     model = _model(kernel, found, inputs, kernel_settings, one_of("normalize", normalize, ("rows", "global")))
     space = choose_representation(adata, None, passed["n_pcs"], inputs)
     if space.use_rep == found.key:
-        raise ValueError(f"use_rep={found.key!r} is the map itself. Pass the space that it was made from.")
+        raise InputError(f"use_rep={found.key!r} is the map itself. Pass the space that it was made from.")
 
     used = {**vars(space), "metric": inputs["metric"]} | (
         {"n_neighbors": inputs["n_neighbors"]} if kernel == "umap" else {}
@@ -67,11 +68,11 @@ def _model(kernel: str, found: Map, record: Mapping[str, Any], passed: dict[str,
     if kernel == "umap" and normalize != "rows":
         foreign.append("normalize")
     if foreign:
-        raise ValueError(f"The {kernel} kernel has no {' or '.join(foreign)}. Leave that out, or pass another kernel.")
+        raise InputError(f"The {kernel} kernel has no {' or '.join(foreign)}. Leave that out, or pass another kernel.")
     settings = {name: known[name] if passed[name] is None else passed[name] for name in known}
     if missing := [name for name, value in settings.items() if value is None]:
         hint = " umap-learn keeps the curve as `_a` and `_b` on its model." if "a" in missing else ""
-        raise ValueError(
+        raise InputError(
             f"The map {found.key!r} did not record its settings. "
             f"Pass {', '.join(f'{name}=' for name in missing)} as the map was made, or use smt.tl.embed.{hint}"
         )

@@ -12,6 +12,7 @@ from sc_mixtest._adata.store import write_result
 from sc_mixtest._checks import Seed, required_key
 from sc_mixtest._core.mixing import CELL_COLUMNS
 from sc_mixtest._core.mixing.states import Settings, score_states
+from sc_mixtest._messages import InputError, named
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._mixing_inputs import batches_and_states, mixing_settings, warn_if_unassessed
 from sc_mixtest.tl._mixing_tables import mixing_tables, stacked
@@ -162,7 +163,7 @@ def mixing_sensitivity(
     [10, 10, 50, 50]
     """
     if not isinstance(n_neighbors, Iterable) or not (sizes := list(n_neighbors)):
-        raise ValueError(f"n_neighbors={n_neighbors!r} must list some sizes, such as (10, 30, 90).")
+        raise InputError(f"{named('n_neighbors', n_neighbors)} must list some sizes, such as (10, 30, 90).")
     keys: dict[str, str | None] = {"batch_key": batch_key, "state_key": required_key("state_key", state_key)}
     settings = mixing_settings(sizes, n_permutations, metric, search, rng, keep_cells=False)
     return _run("mixing_sensitivity", adata, keys, settings, use_rep, n_pcs, mask_obs, n_jobs, client, key_added, copy)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sc_mixtest._adata.labels import Cells, Labels, one_label
-from sc_mixtest._checks import Seed, warn, whole_number
+from sc_mixtest._checks import Seed, whole_number
 from sc_mixtest._core.mixing.states import Settings, State
+from sc_mixtest._messages import warn
 from sc_mixtest.tl._searching import MAX_PERMUTATIONS, neighbor_count, resolve_search
 
 

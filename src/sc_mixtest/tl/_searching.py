@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from sc_mixtest._checks import Seed, number_above, one_of, seed_from, thread_count, warn, whole_number
+from sc_mixtest._checks import Seed, number_above, one_of, seed_from, thread_count, whole_number
 from sc_mixtest._core.runner import Runner, threads
 from sc_mixtest._core.search import TARGET_RECALL, Effort, Search
 from sc_mixtest._core.search.metrics import ALIASES, METRICS
+from sc_mixtest._messages import InputError, named, warn
 
 MAX_NEIGHBORS = 3000
 MAX_PERMUTATIONS = 1_000_000
@@ -22,7 +23,7 @@ def checked_perplexity(value: object) -> float:
     """Check ``perplexity``, which sets the number of neighbours to three times itself."""
     perplexity = number_above("perplexity", value, 1)
     if 3 * perplexity > MAX_NEIGHBORS:
-        raise ValueError(f"perplexity={value!r} must be at most {MAX_NEIGHBORS // 3:,}.")
+        raise InputError(f"{named('perplexity', value)} must be at most {MAX_NEIGHBORS // 3:,}.")
     return perplexity
 
 
@@ -36,7 +37,7 @@ def resolve_search(metric: str, search: Any, rng: Seed) -> Search:
     if theirs == "minkowski":
         theirs = {1: "manhattan", 2: "euclidean"}.get(settings.get("p", 2), theirs)
     if ALIASES.get(theirs, theirs) != metric:
-        raise ValueError(
+        raise InputError(
             f"The `search` transformer uses the metric {theirs!r}, but metric={metric!r}. Make them agree."
         )
     return Search(metric, search, seed_from(rng))

@@ -7,10 +7,11 @@ import numpy as np
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import Cells, Mask, select_cells
-from sc_mixtest._checks import one_of, required_key, suggest, warn, whole_number
+from sc_mixtest._checks import one_of, required_key, whole_number
 from sc_mixtest._core.comparison.adjust import ALIASES, CORRECTIONS
 from sc_mixtest._core.comparison.units import Comparison, Unit, find_units, group_pairs
 from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest, warn
 from sc_mixtest._words import counted
 from sc_mixtest.tl._searching import MAX_PERMUTATIONS
 
@@ -61,13 +62,15 @@ def read_study(
         "thinning": "median and variance" if by_replicates else None,
     }
     if keys["block_key"] is not None and not by_replicates:
-        raise ValueError("block_key restricts how replicates are permuted, so it needs a replicate_key.")
+        raise InputError("block_key restricts how replicates are permuted, so it needs a replicate_key.")
     cells = select_cells(adata, mask_obs, keys, None if values is None else ~np.isnan(values))
     groups = cells.labels["groupby"]
     if len(groups.names) < 2:
-        raise ValueError(f"groupby={groupby!r} has only the group {groups.names[0]!r}. A comparison needs two.")
+        raise InputError(f"{named('groupby', groupby)} has only the group {groups.names[0]!r}. A comparison needs two.")
     if reference is not None and str(reference) not in groups.names:
-        raise KeyError(f"reference={reference!r} is not a group of {groupby!r}. {suggest(reference, groups.names)}")
+        raise UnknownKeyError(
+            f"{named('reference', reference)} is not a group of {groupby!r}. {suggest(reference, groups.names)}"
+        )
 
     def codes(argument: str) -> Ints:
         return cells.labels[argument].codes if argument in cells.labels else np.zeros(adata.n_obs, np.int32)
@@ -75,8 +78,8 @@ def read_study(
     n_states, n_groups = int(codes("state_key").max()) + 1, len(groups.names)
     n_comparisons = n_states * (n_groups * (n_groups - 1) // 2 if reference is None else n_groups - 1)
     if n_comparisons > MAX_COMPARISONS:
-        raise ValueError(
-            f"groupby={groupby!r} gives {n_comparisons:,} comparisons, and the limit is {MAX_COMPARISONS:,}. "
+        raise InputError(
+            f"{named('groupby', groupby)} gives {n_comparisons:,} comparisons, and the limit is {MAX_COMPARISONS:,}. "
             "Name a reference group, or use fewer groups or states."
         )
     units = find_units(codes("state_key"), groups.codes, codes("replicate_key"), codes("block_key"), values)
@@ -100,13 +103,13 @@ def _check_units(cells: Cells, keys: dict[str, str | None], units: dict[tuple[in
     for (_, group), members in units.items():
         name = labels["groupby"].names[group]
         if len(members) > MAX_UNITS:
-            raise ValueError(
+            raise InputError(
                 f"replicate_key={keys['replicate_key']!r} gives the group {name!r} {len(members):,} replicates, and "
                 f"the limit is {MAX_UNITS:,}. Name the column of animals, donors or samples."
             )
         for unit in members if "block_key" in labels else ():
             if (labels["block_key"].codes[unit.rows] != unit.block).any():
-                raise ValueError(
+                raise InputError(
                     f"The replicate {labels['replicate_key'].names[unit.replicate]!r} of the group {name!r} has cells "
                     f"in several blocks of block_key={keys['block_key']!r}. Each must lie in one block: "
                     "keep one with mask_obs, or leave block_key out."

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sc_mixtest._checks import warn
 from sc_mixtest._core.comparison.adjust import adjust
 from sc_mixtest._core.comparison.units import mean_frequencies
+from sc_mixtest._messages import warn
 from sc_mixtest._words import ALPHA
 from sc_mixtest.tl._study import Study
 

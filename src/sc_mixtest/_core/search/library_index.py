@@ -16,6 +16,7 @@ from sc_mixtest._core.search.metrics import TREE_METRICS, all_distances
 from sc_mixtest._core.search.ties import draw_neighbors
 from sc_mixtest._core.search.tree_index import TreeIndex
 from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._messages import InputError
 
 _EXACT_CHUNK = 256
 _WIDENINGS = (1, 2, 4)
@@ -115,13 +116,13 @@ def _sorted_rows(graph: Any, k: int) -> tuple[Floats, Ints]:
     rows, columns, distances = (part[edges.row != edges.col] for part in (edges.row, edges.col, edges.data))
     counts = np.bincount(rows, minlength=graph.shape[0])
     if counts.min() < k or not np.isfinite(distances).all():
-        raise ValueError(
+        raise InputError(
             f"The `search` transformer must give {k} finite distances to other cells for every cell, and gave "
             f"{counts.min()} for one. Pass one that honours `n_neighbors`, or search='auto'."
         )
     nearest = np.lexsort((distances, rows))[(np.cumsum(counts) - counts)[:, None] + np.arange(k)]
     if np.ptp(distances) == 0 and distances[0] == 1:
-        raise ValueError("The `search` transformer returns connectivities. Make it with mode='distance'.")
+        raise InputError("The `search` transformer returns connectivities. Make it with mode='distance'.")
     return distances[nearest], columns[nearest]
 
 

@@ -1,13 +1,16 @@
 """The distances that we search by."""
 
+from typing import Literal, get_args
+
 import numpy as np
 
 from sc_mixtest._core.jit import kernel
 from sc_mixtest._core.search.ties import squared_distance
 from sc_mixtest._core.types import Floats, Ints
 
+Metric = Literal["euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "hamming"]
 TREE_METRICS = ("euclidean", "cosine", "correlation")
-METRICS = (*TREE_METRICS, "manhattan", "chebyshev", "canberra", "hamming")
+METRICS = get_args(Metric)
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 

@@ -1,0 +1,95 @@
+"""What every stored result gives: its conclusion, its methods and its settings."""
+
+from typing import Any
+
+from anndata import AnnData
+
+from sc_mixtest._adata.store import read_result
+from sc_mixtest._docs import documented
+from sc_mixtest.get import _methods, _verdict
+from sc_mixtest.get._kinds import _kinds, describe
+
+
+@documented
+def verdict(adata: AnnData, key: str = "integrations") -> list[str]:
+    """Return the conclusion of any tool's result, in sentences.
+
+    Parameters
+    ----------
+    adata
+        Holds the result.
+    $key
+
+    Returns
+    -------
+    The conclusion first, then the findings behind it, and then what limits it.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.within_state_mixing(adata)
+    >>> smt.get.verdict(adata, "mixing")[0].startswith("Batches are not fully mixed")
+    True
+    """
+    if read_result(adata, key).tool not in _kinds():
+        return _verdict.verdict(adata, key)
+    kind = describe(adata, key)
+    kind.result.warn_if_subset(adata)
+    return list(dict.fromkeys([*kind.verdict(), *kind.alerts(), *kind.cautions()]))
+
+
+@documented
+def methods(adata: AnnData, key: str = "mixing") -> str:
+    """Return a methods paragraph for the result of any tool, from the settings that it stored.
+
+    Parameters
+    ----------
+    adata
+        Holds the result.
+    $key
+
+    Returns
+    -------
+    A paragraph for a paper, which ends with the package's version and the seed.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.within_state_mixing(adata)
+    >>> smt.get.methods(adata, "mixing").endswith("(seed 0).")
+    True
+    """
+    if read_result(adata, key).tool not in _kinds():
+        return _methods.methods(adata, key)
+    kind = describe(adata, key)
+    credit = f"The analysis used sc-mixtest {kind.result.version} (seed {kind.params['rng']})."
+    return " ".join([*filter(None, kind.methods()), credit])
+
+
+@documented
+def settings(adata: AnnData, key: str) -> dict[str, Any]:
+    """Return every setting behind a result, as it was resolved.
+
+    Parameters
+    ----------
+    adata
+        Holds the result.
+    $key
+
+    Returns
+    -------
+    The settings by name, with the ``tool``, the package's ``version``, and the counts of the cells that were used,
+    masked and missing a label.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.within_state_mixing(adata)
+    >>> smt.get.settings(adata, "mixing")["use_rep"]
+    'X'
+    """
+    result = read_result(adata, key)
+    return {"tool": result.tool, "version": result.version, **result.params}
