@@ -1,6 +1,7 @@
 """The progress bar that all long work shares."""
 
 import logging
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,12 +22,13 @@ def share(advance: Advance, fraction: float) -> Advance:
 
 def bar_style(description: str) -> dict[str, Any]:
     """Return tqdm's options for our bars."""
+    is_watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__)
     return {
         "desc": description,
         "delay": _QUIET_SECONDS,
         "mininterval": 0.5,
         "leave": False,
-        "disable": not logger.isEnabledFor(logging.WARNING),
+        "disable": not (is_watched and logger.isEnabledFor(logging.WARNING)),
         "bar_format": "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}",
     }
 
@@ -35,7 +37,7 @@ def bar_style(description: str) -> dict[str, Any]:
 def progress(description: str, total: float) -> Iterator[Advance]:
     """Show a bar once the work has taken a second, and yield a thread-safe function that advances it.
 
-    Raising the level of the ``sc_mixtest`` logger above ``WARNING`` hides it.
+    It shows only in a terminal or a notebook. Raising the level of the ``sc_mixtest`` logger hides it.
     """
     with warnings.catch_warnings():
         # Without ipywidgets tqdm warns, then draws a text bar, which is all that we need.

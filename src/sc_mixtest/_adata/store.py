@@ -112,6 +112,7 @@ def read_current(adata: AnnData, key: str, tools: Collection[str] = ()) -> Resul
 
 def stored_results(adata: AnnData, tools: Collection[str] = ()) -> list[Result]:
     """Return every result, or those of some tools."""
+    check_adata(adata)
     keys = [key for key, entry in adata.uns.items() if is_result(entry) and (not tools or entry["tool"] in tools)]
     return [read_result(adata, key) for key in keys]
 

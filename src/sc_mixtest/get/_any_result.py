@@ -36,7 +36,9 @@ def verdict(adata: AnnData, key: str = "integrations") -> list[str]:
         return _verdict.verdict(adata, key)
     kind = describe(adata, key)
     kind.result.warn_if_subset(adata)
-    return list(dict.fromkeys([*kind.verdict(), *kind.alerts(), *kind.cautions()]))
+    return list(
+        dict.fromkeys([*kind.verdict(), *kind.preface(), *kind.alerts(), *kind.cautions(), *kind.result.warnings])
+    )
 
 
 @documented

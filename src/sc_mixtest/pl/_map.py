@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
@@ -14,6 +13,7 @@ from sc_mixtest._checks import whole_number
 from sc_mixtest._core.coordinates import as_coordinates
 from sc_mixtest._core.groups import at_most
 from sc_mixtest._core.types import Bools, Floats, Ints
+from sc_mixtest.pl._style import figure
 
 MOST_POINTS = 30_000
 
@@ -47,9 +47,7 @@ def panels(count: int, n_columns: int | None = None) -> NDArray[Any]:
     n_rows = -(-count // whole_number("n_columns", n_columns, 1))
     side = 2.7 if count <= 6 else 1.8
     size = side * n_columns + 1, (side + 0.3) * n_rows + 0.3
-    _, grid = plt.subplots(
-        n_rows, n_columns, figsize=size, sharex=True, sharey=True, squeeze=False, layout="constrained"
-    )
+    grid = figure(*size).subplots(n_rows, n_columns, sharex=True, sharey=True, squeeze=False)
     for ax in grid.flat[count:]:
         ax.remove()
     for ax in grid.flat[:count]:

@@ -2,18 +2,24 @@
 
 import functools
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
-import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import offset_copy
+
+from sc_mixtest.pl._fonts import add_missing_fonts
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,6 +29,7 @@ ROW_INCHES = 0.21
 LEGEND_ROWS = 22
 CHARACTER_INCHES = 0.066
 _LONGEST_LABEL = 60
+_is_off_screen = ContextVar("is_off_screen", default=False)
 
 _RC: dict[Any, Any] = {
     "text.parse_math": False,  # A label such as "$5 or $10" is not a formula.
@@ -50,16 +57,37 @@ def styled(plot: Callable[P, T]) -> Callable[P, T]:
         theirs = {name: mpl.rcParams[name] for name in _RC}
         mpl.rcParams.update(_RC)
         try:
-            return plot(*args, **kwargs)
+            drawn = plot(*args, **kwargs)
+            add_missing_fonts(np.ravel(drawn)[0].get_figure(root=True))  # type: ignore[call-overload]
+            return drawn
         finally:
             mpl.rcParams.update(theirs)
 
     return draw
 
 
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """Make new figures without pyplot, which would choose a backend, and show them in a notebook."""
+    token = _is_off_screen.set(True)
+    try:
+        yield
+    finally:
+        _is_off_screen.reset(token)
+
+
+def figure(width: float, height: float) -> Figure:
+    """Return a new figure of this size."""
+    if _is_off_screen.get():
+        return FigureCanvasAgg(Figure((width, height), layout="constrained")).figure
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
     """Return the user's Axes, or new ones in a figure of this size."""
-    return ax if ax is not None else plt.subplots(figsize=(width, height), layout="constrained")[1]
+    return ax if ax is not None else figure(width, height).subplots()
 
 
 def short(name: object) -> str:

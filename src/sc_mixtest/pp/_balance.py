@@ -1,35 +1,48 @@
 """Equal cells from each sample."""
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.labels import Mask, select_cells
+from sc_mixtest._adata.labels import Key, Mask, key_columns, select_cells
+from sc_mixtest._adata.store import storable
 from sc_mixtest._checks import Seed, required_key, seed_from, whole_number
 from sc_mixtest._core.groups import at_most, rows_by_code
-from sc_mixtest._messages import warn
+from sc_mixtest._docs import documented
 
-_SMALL_SHARE = 0.1
+_ENOUGH_CELLS = 1000
 
 
+@documented
 def balance(
-    adata: AnnData, sample_key: str, *, n_cells: int | None = None, mask_obs: Mask = None, rng: Seed = 0
+    adata: AnnData,
+    sample_key: Key,
+    *,
+    n_cells: int | None = None,
+    max_cells: int | None = None,
+    mask_obs: Mask = None,
+    rng: Seed = 0,
 ) -> AnnData:
-    """Return a copy with at most ``n_cells`` random cells from each sample, so that none dominates a joint map.
+    """Return a copy with equally many random cells from each sample, so that none dominates a joint map.
 
     Parameters
     ----------
     adata
-        In memory, backed or lazy; the copy is in memory.
-    sample_key
-        A column of ``obs``. Cells without a label are left out.
+        The cells, in memory, backed or lazy. The copy is in memory.
+    $sample_key
     n_cells
-        By default, the size of the smallest sample. Smaller samples are kept whole.
-    mask_obs, rng
-        As in `sc_mixtest.tl.within_state_mixing`.
+        The cells to take from each sample; a smaller sample is kept whole. By default, as many as the smallest sample
+        has. If that is under half of the median, the others still give up to 1,000, so that one failed tube does not
+        starve them.
+    max_cells
+        The most that this default may come to.
+    $mask_obs
+    $rng
 
     Returns
     -------
-    The chosen cells in their original order, with the settings in ``uns["balance"]["params"]``.
+    The chosen cells in their original order, without those that have no sample. ``uns["balance"]`` has the settings in
+    ``params``, and each sample's ``n_cells`` and ``n_cells_used`` in ``samples``.
 
     Examples
     --------
@@ -41,16 +54,19 @@ def balance(
     samples = cells.labels["sample_key"]
     members = rows_by_code(samples.codes, len(samples.names))
     sizes = np.array([len(rows) for rows in members])
-    size = int(sizes.min()) if n_cells is None else whole_number("n_cells", n_cells, 1)
-    if n_cells is None and size < _SMALL_SHARE * np.median(sizes):
-        warn(
-            f"Every sample is cut to the {size:,} cells of {samples.names[sizes.argmin()]!r}, though the median sample "
-            f"has {np.median(sizes):,.0f}. Pass n_cells to keep more."
-        )
+    if n_cells is not None:
+        size = whole_number("n_cells", n_cells, 1)
+    else:
+        size = int(sizes.min() if 2 * sizes.min() >= np.median(sizes) else max(sizes.min(), _ENOUGH_CELLS))
+        size = size if max_cells is None else min(size, whole_number("max_cells", max_cells, 1))
     seed = seed_from(rng)
     generator = np.random.default_rng(seed)
     chosen = np.sort(np.concatenate([at_most(rows, size, generator) for rows in members]))
     balanced: AnnData = adata[chosen].to_memory(copy=True)
-    params = {"sample_key": sample_key, **cells.counts, "n_cells_per_sample": size, "rng": seed}
-    balanced.uns["balance"] = {"params": params}
+    key = sample_key if isinstance(sample_key, str) else key_columns(sample_key)
+    table = pd.DataFrame({"sample": samples.names, "n_cells": sizes, "n_cells_used": sizes.clip(max=size)})
+    balanced.uns["balance"] = {
+        "params": {"sample_key": key, **cells.counts, "n_cells_per_sample": size, "rng": seed},
+        "samples": storable(table),
+    }
     return balanced

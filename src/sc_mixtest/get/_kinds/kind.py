@@ -53,6 +53,10 @@ class Kind(ABC):
         """Return the headline of a part that this result leads, and that has the others too."""
         return self.verdict()[0]
 
+    def preface(self) -> list[str]:
+        """Return what may explain the part's result, other than biology. It stands before the headline."""
+        return []
+
     def alerts(self) -> list[str]:
         """Return what puts the whole part in doubt. It stands under the headline, before any finding."""
         return []
