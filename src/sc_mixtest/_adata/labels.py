@@ -10,7 +10,7 @@ from anndata import AnnData
 from natsort import natsorted
 
 from sc_mixtest._core.types import Bools, Floats, Ints
-from sc_mixtest._messages import InputError, UnknownKeyError, WrongTypeError, named, suggest
+from sc_mixtest._messages import InputError, UnknownKeyError, WrongTypeError, in_python, named, suggest
 
 Key = str | Sequence[str]
 """A column of labels, or several columns, meaning their combination."""
@@ -18,6 +18,7 @@ Key = str | Sequence[str]
 Mask = Bools | Sequence[bool] | pd.Series | str | None
 
 MAX_LABELS = 10_000
+_R_MISSING = -(2**31)  # What R's NA becomes in a column of integers.
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,14 @@ def one_label(n_cells: int, name: str) -> Labels:
 
 
 def check_adata(adata: object) -> None:
-    """Refuse anything but an AnnData."""
-    if not isinstance(adata, AnnData):
-        remedy = " Pass one modality, such as mdata['rna']." if hasattr(adata, "mod") else ""
-        raise WrongTypeError(f"adata must be an AnnData, not {type(adata).__name__}.{remedy}")
+    """Refuse anything but an AnnData or a MuData, whose own ``obs``, ``obsm`` and ``uns`` serve alike."""
+    if not isinstance(adata, AnnData) and not is_mudata(adata):
+        raise WrongTypeError(f"adata must be an AnnData or a MuData, not {type(adata).__name__}.")
+
+
+def is_mudata(adata: object) -> bool:
+    """Tell a MuData without importing its package."""
+    return any(base.__name__ == "MuData" for base in type(adata).__mro__)
 
 
 def in_memory(table: Any) -> pd.DataFrame:
@@ -61,10 +66,11 @@ def read_column(adata: AnnData, key: str, argument: str) -> pd.Series:
     """Return one column of ``obs``, loading no other."""
     check_adata(adata)
     if not isinstance(key, str) or key not in adata.obs.columns:
-        raise UnknownKeyError(f"{named(argument, key)} is not a column of adata.obs. {suggest(key, adata.obs.columns)}")
+        where = in_python("adata.obs", "the cells' labels")
+        raise UnknownKeyError(f"{named(argument, key)} is not a column of {where}. {suggest(key, adata.obs.columns)}")
     column = (adata.obs if isinstance(adata.obs, pd.DataFrame) else in_memory(adata.obs[[key]]))[key]
     if not isinstance(column, pd.Series):
-        raise InputError(f"{named(argument, key)} names several columns of adata.obs. Rename all but one.")
+        raise InputError(f"{named(argument, key)} names several columns. Rename all but one.")
     return column
 
 
@@ -73,15 +79,30 @@ def read_values(adata: AnnData, key: str, argument: str) -> Floats:
     column = read_column(adata, key, argument)
     if not pd.api.types.is_numeric_dtype(column):
         raise InputError(f"{named(argument, key)} is a column of {column.dtype}. Name a column of numbers.")
-    return column.to_numpy(np.float64, na_value=np.nan)
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return np.where(values == _R_MISSING, np.nan, values)
 
 
 def as_categorical(column: pd.Series) -> Any:
-    """Put text in natural order, as saving the object would."""
-    values = pd.Categorical(column)
-    if column.dtype == "category" or len(values.categories) > MAX_LABELS:
+    """Return labels as they were meant, however they were stored. Text is in natural order, as saving would put it."""
+    values = pd.Categorical(column.astype("Int64") if _holds_whole_floats(column) else column)
+    if len(values.categories) > MAX_LABELS:
         return values
-    return values.reorder_categories(natsorted(values.categories))
+    if values.categories.dtype.kind in "if" and _R_MISSING in values.categories:
+        values = values.remove_categories([_R_MISSING])
+    names = [name.decode(errors="backslashreplace") if isinstance(name, bytes) else name for name in values.categories]
+    if names != list(values.categories):  # Concatenation can leave one label both as bytes and as text.
+        recode, distinct = pd.factorize(pd.Index(names, dtype=object))
+        values = pd.Categorical.from_codes(np.append(recode, -1)[values.codes], distinct, values.ordered)
+    return values if column.dtype == "category" else values.reorder_categories(natsorted(values.categories))
+
+
+def _holds_whole_floats(column: pd.Series) -> bool:
+    """Integers become floats once one of them is missing."""
+    if not pd.api.types.is_float_dtype(column):
+        return False
+    values = column.dropna().to_numpy(np.float64)
+    return bool(((values == values.round()) & (abs(values) <= 2**53)).all())
 
 
 def key_columns(key: Key | None) -> list[str]:
@@ -122,10 +143,11 @@ def _check_count(n_levels: int, n_labelled: int, key: Key, argument: str) -> Non
 
 def _column_labels(adata: AnnData, key: str, argument: str) -> Labels:
     column = read_column(adata, key, argument)
-    if pd.api.types.is_float_dtype(column):
+    if pd.api.types.is_float_dtype(column) and not _holds_whole_floats(column):
+        convert = f"If its values are labels, convert it: adata.obs[{key!r}] = adata.obs[{key!r}].astype('category')."
         raise InputError(
             f"{named(argument, key)} is a column of floats, not labels. "
-            f"If its values are labels, convert it: adata.obs[{key!r}] = adata.obs[{key!r}].astype('category')."
+            + in_python(convert, "Name a column of text or of whole numbers.")
         )
     values = as_categorical(column)
     n_levels = np.count_nonzero(np.bincount(values.codes.astype(np.intp) + 1)[1:])
@@ -152,7 +174,7 @@ def read_mask(adata: AnnData, mask_obs: Mask) -> Bools:
             f"but has the type {mask.dtype} and the shape {mask.shape}."
         )
     if not mask.any():
-        raise InputError("mask_obs selects no cells." if adata.n_obs else "adata has no cells.")
+        raise InputError(f"{named('mask_obs')} selects no cells." if adata.n_obs else "The data have no cells.")
     return mask
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import check_adata
-from sc_mixtest._adata.representation import default_rep, recorded, recorded_rep
+from sc_mixtest._adata.representation import default_rep, embedding_key, recorded, recorded_rep
 from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest
 
 
@@ -79,4 +79,4 @@ def _inputs(adata: AnnData, record: Mapping[str, Any], fallback: str | None) -> 
 
 def default_map(adata: AnnData) -> str | None:
     """Return the key of the map to draw on if none is named: a UMAP or else a t-SNE, where scanpy keeps them."""
-    return next((key for key in ("X_umap", "umap", "X_tsne", "tsne") if key in adata.obsm), None)
+    return embedding_key(adata, "umap") or embedding_key(adata, "tsne")

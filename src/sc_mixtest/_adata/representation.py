@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_mixtest._adata.labels import is_mudata
 from sc_mixtest._checks import whole_number
 from sc_mixtest._core.coordinates import is_lazy
 from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.types import Bools, Floats, Ints
-from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest, warn
+from sc_mixtest._messages import InputError, UnknownKeyError, in_python, named, suggest, warn
 
+MAX_PANEL = 200
 _SMALL_X = 50  # scanpy searches X itself up to this many variables.
 _WIDE, _MAX_DENSE_VALUES = 1000, 2**31
 _LAYER = "layers/"
@@ -31,6 +33,10 @@ class Representation:
 
     use_rep: str
     n_pcs: int | None
+
+
+class _UnaskedX(Representation):
+    """``X``, where the caller did not name it, and so has not vouched for its columns."""
 
 
 def recorded(adata: AnnData, key: str) -> Mapping[str, Any]:
@@ -52,42 +58,80 @@ def recorded_rep(record: Mapping[str, Any]) -> str | None:
     return name
 
 
+def graph_maker(record: Mapping[str, Any]) -> str | None:
+    """Name the method behind a neighbour graph that is not the plain neighbours of any one space."""
+    if "bbknn" in record:
+        return "BBKNN"
+    return "weighted nearest neighbours" if isinstance(record.get("use_rep"), Mapping) else None
+
+
 def choose_representation(
     adata: AnnData, use_rep: str | None, n_pcs: int | None, record: Mapping[str, Any]
 ) -> Representation:
     """Take what was passed, then what was recorded, then scanpy's rule. Never compute a PCA."""
     asked_for_pcs = bool(n_pcs is not None and whole_number("n_pcs", n_pcs, 0))
+    was_named = use_rep is not None
     if use_rep is None:
+        if maker := graph_maker(record):
+            raise InputError(
+                f"The neighbour graph was made by {maker}, which builds a graph and leaves the coordinates as they "
+                f"were, so no coordinates show its result. To use some as they are, name them with {named('use_rep')}. "
+                + suggest("", matrix_names(adata))
+            )
         n_pcs = record.get("n_pcs") if n_pcs is None else n_pcs
         use_rep = recorded_rep(record) or default_rep(adata, n_pcs)
     if use_rep is None:
         raise InputError(
-            f"adata has {adata.n_vars:,} variables and no PCA. Run sc.pp.pca first, or pass use_rep. "
-            + suggest("", [*adata.obsm, "X"])
+            f"The data have {adata.n_vars:,} variables and no PCA. "
+            + in_python("Run sc.pp.pca first, or pass use_rep. ", f"Name the coordinates with {named('use_rep')}. ")
+            + suggest("", matrix_names(adata))
         )
     if not isinstance(use_rep, str):
         raise InputError(f"{named('use_rep', use_rep)} must be a string. Pass 'X' or a key of adata.obsm.")
-    known = [*adata.obsm, "X", *(_LAYER + name for name in adata.layers if name is not None)]
-    if use_rep not in known:
+    if use_rep not in (known := [*adata.obsm, "X", *matrix_names(adata)]):
+        origin = named("use_rep", use_rep) if was_named else f"{use_rep!r}, which the object's record names,"
         raise UnknownKeyError(
-            f"{named('use_rep', use_rep)} is neither 'X' nor a key of adata.obsm. {suggest(use_rep, known)}"
+            f"{origin} is neither 'X' nor {in_python('a key of adata.obsm', 'an embedding in the file')}. "
+            + suggest(use_rep, dict.fromkeys(known))
         )
     if use_rep not in adata.obsm:
         if asked_for_pcs:
-            warn(f"n_pcs={n_pcs} is ignored, as in scanpy, because the representation is {use_rep}. Pass use_rep.")
+            warn(
+                f"{named('n_pcs', n_pcs)} is ignored, as in scanpy, because the representation is {use_rep}. "
+                f"To use a PCA, name it with {named('use_rep')}."
+            )
         n_pcs = None
-    return Representation(use_rep, int(n_pcs) if n_pcs else None)
+    kind = Representation if was_named or use_rep != "X" else _UnaskedX
+    return kind(use_rep, int(n_pcs) if n_pcs else None)
 
 
 def default_rep(adata: AnnData, n_pcs: int | None) -> str | None:
     """Apply scanpy's rule, short of computing a PCA."""
     if n_pcs == 0 or (0 < adata.n_vars <= _SMALL_X and _has_x(adata)):
         return "X"
-    return next((key for key in ("X_pca", "pca") if key in adata.obsm), None)
+    return embedding_key(adata, "pca")
+
+
+def embedding_key(adata: AnnData, name: str) -> str | None:
+    """Find an embedding under scanpy's names for it, or else in the capitals that R's converters keep."""
+    spellings = (f"X_{name}", name)
+    loose = (key for key in adata.obsm if key.lower().removeprefix("x_") == name)
+    return next((key for key in (*spellings, *loose) if key in adata.obsm), None)
+
+
+def matrix_names(adata: AnnData) -> list[str]:
+    """Return each ``use_rep`` that names a table of some kind."""
+    layers = [_LAYER + name for name in adata.layers or () if name is not None]
+    return [*(key for key in adata.obsm if len(adata.obsm[key].shape) == 2), *["X"] * _has_x(adata), *layers]
+
+
+def is_panel(adata: AnnData) -> bool:
+    """Say whether ``X`` holds a panel of markers, and not thousands of genes."""
+    return bool(0 < adata.n_vars <= MAX_PANEL and _has_x(adata))
 
 
 def _has_x(adata: AnnData) -> bool:
-    return bool("X" in adata.file if adata.isbacked else adata.X is not None)
+    return bool("X" in adata.file if adata.isbacked and not is_mudata(adata) else adata.X is not None)
 
 
 def read_coordinates(
@@ -101,7 +145,8 @@ def read_coordinates(
         if len(bad):
             raise InputError(
                 f"In {representation.use_rep!r}, {len(bad):,} of {used.sum():,} cells have {fault}; the first is "
-                f"{adata.obs_names[bad[0]]!r}, in row {bad[0]}. Correct them, or leave them out with mask_obs."
+                f"{adata.obs_names[bad[0]]!r}, in row {bad[0]}. "
+                f"Correct them{in_python(', or leave them out with mask_obs')}."
             )
     return x
 
@@ -131,7 +176,7 @@ def _checked_columns(x: Any, representation: Representation) -> int:
         )
     n_columns = int(representation.n_pcs or x.shape[1])
     if n_columns > x.shape[1]:
-        raise InputError(f"n_pcs={n_columns} is more than the {x.shape[1]} columns of {key!r}. Lower it.")
+        raise InputError(f"{named('n_pcs', n_columns)} is more than the {x.shape[1]} columns of {key!r}. Lower it.")
     if n_columns > _WIDE and x.shape[0] * n_columns > _MAX_DENSE_VALUES:
         raise InputError(
             f"{named('use_rep', key)} is too wide to search, at {x.shape[0]:,} × {n_columns:,}. Run PCA first."
@@ -162,7 +207,9 @@ def _find_matrix(adata: AnnData, key: str) -> Any:
     elif _has_x(adata):
         x = adata.X
     else:
-        raise InputError(f"use_rep='X' names a matrix that the object lacks. {suggest('', adata.obsm)}")
+        raise InputError(
+            f"{named('use_rep', 'X')} names a matrix that the object lacks. {suggest('', matrix_names(adata))}"
+        )
     if isinstance(x, pd.DataFrame):
         numeric = all(map(pd.api.types.is_numeric_dtype, x.dtypes))
         return x.to_numpy(np.float64, na_value=np.nan) if numeric else x.to_numpy(object)

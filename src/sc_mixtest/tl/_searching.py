@@ -38,7 +38,7 @@ def resolve_search(metric: str, search: Any, rng: Seed) -> Search:
         theirs = {1: "manhattan", 2: "euclidean"}.get(settings.get("p", 2), theirs)
     if ALIASES.get(theirs, theirs) != metric:
         raise InputError(
-            f"The `search` transformer uses the metric {theirs!r}, but metric={metric!r}. Make them agree."
+            f"The `search` transformer uses the metric {theirs!r}, but {named('metric', metric)}. Make them agree."
         )
     return Search(metric, search, seed_from(rng))
 
@@ -49,7 +49,7 @@ def search_params(search: Search, efforts: Iterable[Effort]) -> dict[str, Any]:
     if effort.recall < TARGET_RECALL:
         warn(
             f"The `search` transformer found only {effort.recall:.1%} of the true neighbours, which biases the "
-            "scores. Make it search harder, or use search='auto'."
+            f"scores. Make it search harder, or use {named('search', 'auto')}."
         )
     return {
         "metric": search.metric,
