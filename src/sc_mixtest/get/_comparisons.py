@@ -6,7 +6,7 @@ from anndata import AnnData
 from sc_mixtest._adata.store import read_current
 from sc_mixtest._messages import InputError, UnknownKeyError, suggest
 
-TEST_TOOLS = ("cross_entropy_test", "overlap_test")
+TEST_TOOLS = ("cross_entropy_test", "overlap_test", "population_test")
 
 
 def comparisons(adata: AnnData, key: str = "cross_entropy_test") -> pd.DataFrame:

@@ -14,7 +14,7 @@ from sc_mixtest._core.types import Floats
 from sc_mixtest._messages import InputError, UnknownKeyError, warn
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import open_runner
-from sc_mixtest.tl._study import Study, default_permutations, read_study
+from sc_mixtest.tl._study import Study, read_study
 from sc_mixtest.tl._study_table import comparison_table, warn_of_limits
 
 _MAP_SIZE_RATIO = 1.02
@@ -91,8 +91,8 @@ def cross_entropy_test(
     one_of("test", test, ("ks", "rank"))
     seed, values = seed_from(rng), _read_cross_entropy(adata, key, key_added)
     keys = {"groupby": groupby, "replicate_key": replicate_key, "state_key": state_key, "block_key": block_key}
-    n_permutations = default_permutations(n_permutations, on_cells=False)
     study = read_study(adata, keys, reference, correction, n_permutations, min_cells, mask_obs, values)
+    n_permutations = study.n_permutations
     source = owner_of(adata, key)
     if source and source.params.get("map_key"):
         _check_map_sizes(adata, study, source)

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import Mask
-from sc_mixtest.tl._study import default_permutations, read_study
+from sc_mixtest.tl._study import read_study
 from sc_mixtest.tl._study_table import comparison_table
 
 
@@ -34,12 +34,12 @@ def check_design(
     [0.1, 0.1, 0.1]
     """
     keys = {"groupby": groupby, "replicate_key": replicate_key, "state_key": state_key, "block_key": block_key}
-    n_permutations = default_permutations(n_permutations, on_cells=replicate_key is None)
     study = read_study(adata, keys, reference, correction, n_permutations, min_cells, mask_obs)
+    n_permutations = study.n_permutations
     rows = []
     for comparison in study.comparisons:
         floor = np.nan
         if comparison.status == "ok":
-            floor = comparison.design.pvalue_min(n_permutations) if replicate_key else 1 / (1 + n_permutations)
+            floor = comparison.arrangements(n_permutations).floor if replicate_key else 1 / (1 + n_permutations)
         rows.append(comparison.counts() | {"pvalue_min": floor})
     return comparison_table(study, rows, []).drop(columns=["pvalue", "pvalue_adj", "n_cells_used1", "n_cells_used2"])

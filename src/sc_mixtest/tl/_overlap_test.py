@@ -15,7 +15,7 @@ from sc_mixtest._core.search import Effort
 from sc_mixtest._core.types import Ints
 from sc_mixtest._progress import progress
 from sc_mixtest.tl._searching import neighbor_count, open_runner, resolve_search, search_params
-from sc_mixtest.tl._study import default_permutations, read_study
+from sc_mixtest.tl._study import read_study
 from sc_mixtest.tl._study_table import comparison_table, warn_of_limits
 
 _CELLS_WITHOUT_REPLICATES = 1000
@@ -73,13 +73,13 @@ def overlap_test(
     """
     check_destination(adata, key_added, (), copy)
     how, n_neighbors = resolve_search(metric, search, rng), neighbor_count(n_neighbors)
-    n_permutations = default_permutations(n_permutations, on_cells=replicate_key is None)
     if max_cells is not None:
         max_cells = whole_number("max_cells", max_cells, 2)
     elif replicate_key is None:
         max_cells = _CELLS_WITHOUT_REPLICATES
     keys = {"groupby": groupby, "replicate_key": replicate_key, "state_key": state_key, "block_key": block_key}
     study = read_study(adata, keys, reference, correction, n_permutations, min_cells, mask_obs)
+    n_permutations = study.n_permutations
     representation = choose_representation(adata, use_rep, n_pcs, recorded(adata, "neighbors"))
 
     thinned = [(comparison, comparison.thinned_sizes(max_cells)) for comparison in study.comparisons]

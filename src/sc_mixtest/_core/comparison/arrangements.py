@@ -1,89 +1,165 @@
-"""The one permutation scheme: which units may exchange their group labels, and the p-value that follows."""
+"""The one permutation scheme: which units may exchange their labels, and the p-value that follows."""
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
+from sc_mixtest._core.groups import rows_by_code
 from sc_mixtest._core.types import Bools, Floats, Ints
 
-_TIE = 1e-12
+Count = TypeVar("Count", float, Floats)
+
+TIE = 1e-12
 _LABELS_PER_CHUNK = 2**19
 _MOST_PER_CHUNK = 256
 
 
 @dataclass(frozen=True)
 class Design:
-    """Units of two groups, and the *pools* within which their labels move. A pair is a pool of two."""
+    """The table of replicates: each unit's group, block and stratum, as codes that count from zero.
 
-    in_first: Bools
-    pools: list[Ints]
-    n_pairs: int
+    A *stratum* is a subject's units within a block, or else a block's other units. Labels move only within a stratum,
+    so a pair whose sides lie in different blocks stays as it is.
+    """
+
+    groups: Ints
+    blocks: Ints
+    strata: Ints
+    n_pairs: int = 0
+    """The subjects, which are the replicates that are in several groups."""
 
     @classmethod
-    def of(cls, in_first: Bools, replicates: Ints, blocks: Ints) -> "Design":
-        """Pair the replicates that are in both groups, and pool the other units by block.
+    def of(cls, groups: Ints, replicates: Ints, blocks: Ints) -> "Design":
+        """Find the strata of some units. No replicate is twice in one group."""
+        _, own, n_units = np.unique(replicates, return_inverse=True, return_counts=True)
+        subjects = np.where(n_units[own] > 1, replicates, -1)
+        strata = _codes(list(zip(blocks.tolist(), subjects.tolist(), strict=True)))
+        return cls(groups, _codes(blocks.tolist()), strata, int((n_units > 1).sum()))
 
-        A pair whose sides lie in different blocks cannot swap, so it stays as it is.
+    @property
+    def in_first(self) -> Bools:
+        """Which units are in the first group."""
+        return np.asarray(self.groups == 0)
+
+    @cached_property
+    def pools(self) -> list[Ints]:
+        """The units of each stratum that holds several groups."""
+        strata = rows_by_code(self.strata, int(self.strata.max(initial=-1)) + 1)
+        return [units for units in strata if np.ptp(self.groups[units])]
+
+    def arrangements(
+        self, n_permutations: int, values: Floats | None = None, *, within_strata: bool = False
+    ) -> "Arrangements":
+        """Return the arrangements of the groups, or of one number a unit, such as a dose.
+
+        ``within_strata`` says that the statistic removes each stratum's mean, so that units which cannot move do not
+        enter it. That can only raise the floor.
         """
-        is_paired = np.isin(replicates, np.intersect1d(replicates[in_first], replicates[~in_first]))
-        pools: dict[tuple[int, int], list[int]] = {}
-        for unit, key in enumerate(zip(blocks.tolist(), np.where(is_paired, replicates, -1).tolist(), strict=True)):
-            pools.setdefault(key, []).append(unit)
-        movable = [np.array(units) for units in pools.values() if 0 < in_first[units].sum() < len(units)]
-        return cls(in_first, movable, int(is_paired.sum()) // 2)
+        labels = self.groups if values is None else np.unique(values, return_inverse=True)[1]
+        if values is not None:
+            is_mirrored = all(_is_symmetric(values[pool]) for pool in self.pools)
+            n_ties = 1 + (is_mirrored and (within_strata or sum(map(len, self.pools)) == len(labels)))
+        else:
+            n_ties = self._n_relabellings(within_strata)
+        return Arrangements(labels, self.pools, n_permutations, n_ties)
 
-    @property
+    def _n_relabellings(self, within_strata: bool) -> int:
+        """Count the ways in which whole groups can trade places. Each ties with the observed arrangement."""
+        n_groups = int(self.groups.max(initial=0)) + 1
+        counts = np.array([np.bincount(self.groups[pool], minlength=n_groups) for pool in self.pools], int)
+        counts = counts.reshape(-1, n_groups).T
+        moving = counts.sum(axis=1)
+        can_trade = (moving > 0) & (within_strata | (moving == np.bincount(self.groups, minlength=n_groups)))
+        return math.prod(map(math.factorial, Counter(map(tuple, counts[can_trade].tolist())).values()))
+
+
+@dataclass(frozen=True)
+class Arrangements:
+    """Every distinct arrangement of some labels within pools, or a random ``n_permutations`` if there are more."""
+
+    labels: Ints
+    pools: list[Ints]
+    n_permutations: int
+    n_ties: int = 1
+    """The arrangements that always tie with the observed one, itself included."""
+
+    @cached_property
     def size(self) -> int:
-        """The number of arrangements, the observed one included."""
-        return math.prod(math.comb(len(pool), int(self.in_first[pool].sum())) for pool in self.pools)
+        """The number of distinct arrangements, the observed one included."""
+        size = 1
+        for pool in self.pools:
+            counts = np.bincount(self.labels[pool])
+            size *= math.prod(map(math.comb, counts.cumsum().tolist(), counts.tolist()))
+        return size
 
     @property
-    def status(self) -> str:
-        """Say whether the design can be tested."""
-        if min(self.in_first.sum(), (~self.in_first).sum()) < 2:
-            return "too few replicates"
-        return "ok" if self.pools else "confounded with block"
+    def is_enumerated(self) -> bool:
+        """Say whether every arrangement is tried."""
+        return self.size <= self.n_permutations
 
-    def pvalue_min(self, n_permutations: int) -> float:
-        """Return the smallest p-value. If the groups can trade places, that arrangement always ties."""
-        if self.size > n_permutations:
-            return 1 / (1 + n_permutations)
-        can_trade = sum(len(pool) for pool in self.pools if 2 * self.in_first[pool].sum() == len(pool))
-        return (2 if can_trade == len(self.in_first) else 1) / self.size
+    @property
+    def count(self) -> int:
+        """The number of arrangements that `chunks` gives."""
+        return min(self.size, self.n_permutations)
 
-    def pvalue(self, statistic: Callable[[Bools], Floats], n_permutations: int, rng: np.random.Generator) -> float:
-        """Return the p-value of a statistic whose large values are extreme. It takes a row for each arrangement."""
-        threshold = statistic(self.in_first[None])[0] - _TIE
-        is_enumerated = self.size <= n_permutations
-        chunks = self._every() if is_enumerated else self._draws(n_permutations, rng)
-        n_extreme = sum(int((statistic(chunk) >= threshold).sum()) for chunk in chunks)
-        return n_extreme / self.size if is_enumerated else (1 + n_extreme) / (1 + n_permutations)
+    @property
+    def floor(self) -> float:
+        """The smallest p-value."""
+        return min(self.n_ties / self.size, 1) if self.is_enumerated else 1 / (1 + self.n_permutations)
 
-    def _chunks(self, total: int) -> Iterator[tuple[Ints, Bools]]:
-        step = min(max(_LABELS_PER_CHUNK // len(self.in_first), 1), _MOST_PER_CHUNK)
-        for start in range(0, total, step):
-            numbers = np.arange(start, min(start + step, total))
-            yield numbers, np.tile(self.in_first, (len(numbers), 1))
+    def pvalue(self, n_extreme: Count) -> Count:
+        """Return the p-value, from the number of the arrangements of `chunks` that are as extreme as the observed."""
+        return n_extreme / self.size if self.is_enumerated else (1 + n_extreme) / (1 + self.n_permutations)
 
-    def _every(self) -> Iterator[Bools]:
-        choices = [
-            pool[list(itertools.combinations(range(len(pool)), int(self.in_first[pool].sum())))] for pool in self.pools
-        ]
-        for numbers, chunk in self._chunks(self.size):
-            for pool, chosen in zip(self.pools, choices, strict=True):
-                numbers, digit = np.divmod(numbers, len(chosen))
-                chunk[:, pool] = False
-                np.put_along_axis(chunk, chosen[digit], True, axis=1)
+    def test(self, statistic: Callable[[Ints], Floats], rng: np.random.Generator) -> float:
+        """Return the p-value of a statistic whose large values are extreme. It takes a row of labels for each."""
+        threshold = statistic(self.labels[None])[0] - TIE
+        return self.pvalue(float(sum((statistic(self.labels[chunk]) >= threshold).sum() for chunk in self.chunks(rng))))
+
+    def chunks(self, rng: np.random.Generator) -> Iterator[Ints]:
+        """Yield arrangements × units of indices, so that ``vector[chunk]`` rearranges any vector with a value a unit."""
+        n_units = len(self.labels)
+        choices = [pool[_distinct_orders(self.labels[pool])] for pool in self.pools] if self.is_enumerated else []
+        step = min(max(_LABELS_PER_CHUNK // n_units, 1), _MOST_PER_CHUNK)
+        for start in range(0, self.count, step):
+            numbers = np.arange(start, min(start + step, self.count))
+            chunk = np.tile(np.arange(n_units), (len(numbers), 1))
+            for place, pool in enumerate(self.pools):
+                if self.is_enumerated:
+                    numbers, digit = np.divmod(numbers, len(choices[place]))
+                    chunk[:, pool] = choices[place][digit]
+                else:
+                    chunk[:, pool] = rng.permuted(chunk[:, pool], axis=1)
             yield chunk
 
-    def _draws(self, total: int, rng: np.random.Generator) -> Iterator[Bools]:
-        for _, chunk in self._chunks(total):
-            for pool in self.pools:
-                chunk[:, pool] = rng.permuted(chunk[:, pool].astype(np.intp), axis=1)  # Numpy swaps words fastest.
-            yield chunk
+
+def _codes(keys: list[object] | list[tuple[int, int]]) -> Ints:
+    """Number keys in the order in which they first come, which does not depend on their names."""
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+
+
+def _is_symmetric(values: Floats) -> bool:
+    centred = np.sort(values - values.mean())
+    return bool(np.abs(centred + centred[::-1]).max() <= 1e-9 * centred[-1])
+
+
+def _distinct_orders(labels: Ints) -> Ints:
+    """Return one permutation for each distinct order of some labels."""
+    orders = np.full((1, len(labels)), -1)
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        free = np.nonzero(orders < 0)[1].reshape(len(orders), -1)
+        chosen = np.array(list(itertools.combinations(range(free.shape[1]), len(members))))
+        orders = np.repeat(orders, len(chosen), axis=0)
+        np.put_along_axis(orders, free[:, chosen].reshape(len(orders), -1), members, axis=1)
+    return orders
 
 
 def group_weights(in_first: Bools) -> tuple[Floats, Floats]:

@@ -47,8 +47,8 @@ def _by_replicates(
 ) -> dict[str, float]:
     rng, design = np.random.default_rng(seed), comparison.design
     units = [_thinned(values[unit.rows], size, seed) for unit, size in zip(comparison.units, sizes, strict=True)]
-    pooled = np.sort(np.concatenate(units))
-    grid = _quantiles(pooled, _FINE_GRID if max(design.size, len(units)) <= _SMALL_DESIGN else _COARSE_GRID)
+    pooled, arrangements = np.sort(np.concatenate(units)), comparison.arrangements(n_permutations)
+    grid = _quantiles(pooled, _FINE_GRID if max(arrangements.size, len(units)) <= _SMALL_DESIGN else _COARSE_GRID)
     cdfs = np.array([np.searchsorted(unit, grid, "right") / len(unit) for unit in units])
 
     blocks = [np.ascontiguousarray(cdfs[:, at : at + _GRID_BLOCK].T) for at in range(0, len(grid), _GRID_BLOCK)]
@@ -65,9 +65,9 @@ def _by_replicates(
         "linf_replicates_at": float(grid[observed.argmax()]),
         "linf_within": float(np.median(within)) if within else np.nan,
     }
-    if design.status == "ok":
-        row["pvalue"] = design.pvalue(largest_gaps, n_permutations, rng)
-        row["pvalue_min"] = design.pvalue_min(n_permutations)
+    if comparison.status == "ok":
+        row["pvalue"] = arrangements.test(lambda labels: largest_gaps(labels == 0), rng)
+        row["pvalue_min"] = arrangements.floor
     return row
 
 

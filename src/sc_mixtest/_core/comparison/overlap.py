@@ -57,13 +57,14 @@ def compare_neighborhoods(
         def apartness(in_first: Bools) -> Floats:
             return -_overlap(rates, in_first)
     else:
-        design = Design(halves, [np.arange(len(halves))], n_pairs=0)
+        design = Design(np.where(halves, 0, 1), *np.zeros((2, len(halves)), int))
 
         def apartness(in_first: Bools) -> Floats:
             return -_two_group_overlap(balanced, in_first)
 
-    pvalue = design.pvalue(apartness, n_permutations, rng)
-    return row | {"pvalue": pvalue, "pvalue_min": design.pvalue_min(n_permutations)}, efforts
+    arrangements = design.arrangements(n_permutations)
+    pvalue = arrangements.test(lambda labels: apartness(labels == 0), rng)
+    return row | {"pvalue": pvalue, "pvalue_min": arrangements.floor}, efforts
 
 
 def _pair_rates(pairs: Ints, sizes: Ints) -> Floats:

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sc_mixtest._core.comparison.arrangements import Design
+from sc_mixtest._core.comparison.arrangements import Arrangements, Design
 from sc_mixtest._core.types import Floats, Ints
 
 
@@ -26,13 +26,21 @@ class Unit(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two groups in one state. Without replicates, each group is one unit."""
+    """Two groups in one state, or all groups at once. Without replicates, each group is one unit."""
 
     state: int
-    groups: tuple[int, int]
-    sides: tuple[Sequence[Unit], Sequence[Unit]]
+    groups: tuple[int, ...]
+    sides: tuple[Sequence[Unit], ...]
     min_cells: int
     by_replicates: bool
+    pairs_by_name: bool = True
+    doses: tuple[float, ...] | None = None
+    """Each group's place on the scale of a trend."""
+
+    @property
+    def is_overall(self) -> bool:
+        """Say whether this is the one comparison of all groups, which may be a trend."""
+        return len(self.groups) > 2 or self.doses is not None
 
     @cached_property
     def _large(self) -> list[list[Unit]]:
@@ -40,67 +48,105 @@ class Comparison:
 
     @cached_property
     def kept(self) -> list[list[Unit]]:
-        """Each group's units that have enough cells and, if any block holds both groups, lie in such a block.
+        """Each group's units that have enough cells and, if any block holds two groups, lie in such a block.
 
         A block of one group would add its own effect to every arrangement, which can hide a real difference.
         """
-        shared = set.intersection(*({unit.block for unit in side} for side in self._large))
+        n_groups = Counter(block for side in self._large for block in {unit.block for unit in side})
+        shared = {block for block, count in n_groups.items() if count > 1}
         return [[unit for unit in side if unit.block in shared or not shared] for side in self._large]
+
+    @property
+    def has_cells(self) -> bool:
+        """Say whether there are two groups to compare."""
+        return sum(map(bool, self.kept)) > 1
 
     @cached_property
     def units(self) -> list[Unit]:
         """The kept units, in the order of the design."""
-        return sorted([*self.kept[0], *self.kept[1]], key=lambda unit: (len(unit.rows), unit.rank))
+        return sorted(itertools.chain(*self.kept), key=lambda unit: (len(unit.rows), unit.rank))
 
     @cached_property
     def design(self) -> Design:
-        """How the kept units' labels may move."""
-        groups, replicates, blocks = np.array([unit[:3] for unit in self.units], np.int64).reshape(-1, 3).T
-        return Design.of(groups == self.groups[0], replicates, blocks)
+        """How the kept units' labels may move. Its groups are places in `groups`."""
+        place = {group: number for number, group in enumerate(self.groups)}
+        table = [(place[unit.group], unit.replicate, unit.block) for unit in self.units]
+        groups, replicates, blocks = np.array(table, np.int64).reshape(-1, 3).T
+        return Design.of(groups, replicates if self.pairs_by_name else np.arange(len(groups)), blocks)
+
+    @property
+    def unit_doses(self) -> Floats | None:
+        """The dose of each of `units`, in a trend."""
+        return None if self.doses is None else np.array(self.doses)[self.design.groups]
+
+    def arrangements(self, n_permutations: int, *, within_strata: bool = False) -> Arrangements:
+        """Return the arrangements of the groups, or of a trend's doses. See `Design.arrangements`."""
+        return self.design.arrangements(n_permutations, self.unit_doses, within_strata=within_strata)
 
     @property
     def status(self) -> str:
         """Say whether there can be a p-value."""
-        if not all(self.kept):
+        if not self.has_cells:
             return "too few cells"
-        return self.design.status if self.by_replicates else "ok"
+        if not self.by_replicates:
+            return "ok"
+        counts = [len(side) for side in self.kept if side]
+        n_spare = sum(counts) - (len(counts) if self.doses is None else 2)
+        if n_spare < 2 or (not self.is_overall and min(counts) < 2):
+            return "too few replicates"
+        return "ok" if self.design.pools else "confounded with block"
+
+    @cached_property
+    def _classes(self) -> Ints:
+        """Each unit's group. A trend, whose groups may be single units, has only its lower and its upper half."""
+        if (doses := self.unit_doses) is None:
+            return self.design.groups
+        return np.asarray(doses > doses.mean(), np.int64)
 
     def _capped_sizes(self, limit: int | None) -> Ints:
-        most = int(min(np.median([len(unit.rows) for unit in side]) for side in self.kept))
-        return np.asarray(np.minimum([len(unit.rows) for unit in self.units], min(most, limit or most)))
+        sizes = np.array([len(unit.rows) for unit in self.units])
+        most = int(min(np.median(sizes[self._classes == own]) for own in np.unique(self._classes)))
+        return np.asarray(np.minimum(sizes, min(most, limit or most)))
 
     def thinned_sizes(self, limit: int | None = None) -> Ints:
         """Return the cells that each of `units` gives. Noisy small units and precise large ones are not exchangeable.
 
-        None gives more than the smaller group median. That is not enough if the group with fewer units has some very
-        small ones, since most arrangements would give their noise less weight. So the other group is made as noisy.
+        None gives more than the smallest group median. That is not enough if a group with fewer units in its block has
+        some very small ones, since most arrangements would give their noise less weight. So the commoner groups are
+        made as noisy.
         """
-        if not all(self.kept):
+        if not self.has_cells:
             return np.zeros(len(self.units), np.int64)
-        sizes = self._capped_sizes(limit)
-        if len(self.kept[0]) != len(self.kept[1]):
-            in_rarer = self.design.in_first == (len(self.kept[0]) < len(self.kept[1]))
-            for pool in self.design.pools:
-                rarer, commoner = pool[in_rarer[pool]], pool[~in_rarer[pool]]
-                sizes[commoner] = _as_noisy(sizes[commoner], sizes[rarer])
+        sizes, classes, blocks = self._capped_sizes(limit), self._classes, self.design.blocks
+        for pool in self.design.pools:
+            counts = np.bincount(classes[blocks == blocks[pool[0]]])
+            members = {own: pool[classes[pool] == own] for own in np.unique(classes[pool])}
+            for rarer, commoner in itertools.permutations(sorted(members, key=counts.__getitem__), 2):
+                if counts[rarer] < counts[commoner]:
+                    sizes[members[commoner]] = _as_noisy(sizes[members[commoner]], sizes[members[rarer]])
         return sizes
 
     @property
     def is_starved(self) -> bool:
         """Say whether matching the noise of a few small units costs over half of the cells."""
-        if not all(self.kept) or len(self.kept[0]) == len(self.kept[1]):
+        if not (self.by_replicates and self.has_cells):
             return False
         return bool(2 * self.thinned_sizes().sum() < self._capped_sizes(None).sum())
 
     def counts(self, sizes: Ints | None = None) -> dict[str, Any]:
-        """Return the table's columns that account for the cells and replicates, if units are thinned to some sizes."""
+        """Return the table's columns that account for the cells and replicates, if units are thinned to some sizes.
+
+        An overall comparison counts all of its groups as the first.
+        """
         columns: dict[str, Any] = {"status": self.status}
         given = [len(unit.rows) for unit in self.units] if sizes is None else sizes.tolist()
-        for number, (group, side, kept) in enumerate(zip(self.groups, self.sides, self.kept, strict=True), 1):
-            columns[f"n_cells{number}"] = sum(len(unit.rows) for unit in side)
-            used = (size for size, unit in zip(given, self.units, strict=True) if unit.group == group)
-            columns[f"n_cells_used{number}"] = sum(used) if all(self.kept) else 0
-            columns[f"n_replicates{number}"] = len(kept)
+        first = set(self.groups if self.is_overall else self.groups[:1])
+        for number, is_first in ((1, True), (2, False)):
+            cells = (len(unit.rows) for unit in itertools.chain(*self.sides) if (unit.group in first) == is_first)
+            used = [size for size, unit in zip(given, self.units, strict=True) if (unit.group in first) == is_first]
+            columns[f"n_cells{number}"] = sum(cells)
+            columns[f"n_cells_used{number}"] = sum(used) if self.has_cells else 0
+            columns[f"n_replicates{number}"] = len(used)
         if self.by_replicates:
             columns["n_paired"] = self.design.n_pairs
             columns["n_left_out"] = sum(map(len, self.sides)) - sum(map(len, self._large))
