@@ -1,12 +1,15 @@
 """Our own search: exact, or with the shortest reach that still meets the target recall."""
 
+import numpy as np
+
 from sc_mixtest._core.search.index import MODEST_SEARCH, SMALL_SEARCH, TARGET_RECALL, Index, Search
 from sc_mixtest._core.search.settle import settle
 from sc_mixtest._core.search.tree import build_tree
-from sc_mixtest._core.search.walk import n_candidates, walk
+from sc_mixtest._core.search.walk import n_candidates, squared_radii, walk
 from sc_mixtest._core.types import Floats, Ints
 
 _REACHES = (0.1, 0.15, 0.2, 0.25, 0.28, 0.3, 0.32, 0.35, 0.4, 0.45, 0.5, 0.6, 0.8)
+_USUAL_SHARE = 0.95  # Too few of the other cells are sampled for the recall to speak for them.
 _COST_SAMPLE = 64
 # The cost of a cell is its tiles times the dimensions and an overhead. These are 250 and 500 tiles in 30 dimensions.
 _CHEAP, _AFFORDABLE = 10_000, 20_000
@@ -21,7 +24,7 @@ class TreeIndex(Index):
         super().__init__(x, k, search)
         self.tree = build_tree(self.x)
         self.cells = self.tree.cells
-        self.reach = 1.0
+        self.reach, self.usual = 1.0, np.inf
         if (
             search.method != "exact"
             and len(x) > SMALL_SEARCH
@@ -34,7 +37,7 @@ class TreeIndex(Index):
         return self._neighbors(positions, self.reach)
 
     def _neighbors(self, positions: Ints, reach: float, *, alone: bool = False) -> Ints:
-        keys, _ = walk(self.tree, positions, n_candidates(self.k), reach, alone=alone)
+        keys, _ = walk(self.tree, positions, n_candidates(self.k), reach, self.usual, alone=alone)
         return settle(self.x, self.tree, positions, keys, self.k, self.search.seed)
 
     def _exact_is_cheap(self) -> bool:
@@ -56,7 +59,9 @@ class TreeIndex(Index):
 
     def _shorten_reach(self) -> None:
         sample = self.sample()
-        truth = self._neighbors(sample, 1.0)
+        keys, _ = walk(self.tree, sample, n_candidates(self.k))
+        truth = settle(self.x, self.tree, sample, keys, self.k, self.search.seed)
+        self.usual = float(np.quantile(squared_radii(keys), _USUAL_SHARE))
         for reach in _REACHES:
             if self.measure_recall(sample, self._neighbors(sample, reach, alone=True), truth):
                 self.method, self.reach = "approximate", reach

@@ -34,7 +34,14 @@ def n_candidates(k: int) -> int:
     return -(-(k + _SPARE) // KEYS_PER_VECTOR) * KEYS_PER_VECTOR
 
 
-def walk(tree: Tree, queries: Ints, width: int, reach: float = 1.0, *, alone: bool = False) -> tuple[Ints, int]:
+def squared_radii(keys: Ints) -> Floats:
+    """Return each query's squared distance to its farthest candidate, on the tree's scale."""
+    return (keys[:, -1] >> 32).astype(np.int32).view(np.float32)
+
+
+def walk(
+    tree: Tree, queries: Ints, width: int, reach: float = 1.0, usual: float = np.inf, *, alone: bool = False
+) -> tuple[Ints, int]:
     """Return the sorted keys of each query's ``width`` nearest other cells, and the number of tiles scanned.
 
     Parameters
@@ -47,6 +54,9 @@ def walk(tree: Tree, queries: Ints, width: int, reach: float = 1.0, *, alone: bo
         From `n_candidates`.
     reach
         A node is skipped unless its squared distance is under this share of the farthest candidate's. 1 is exact.
+    usual
+        The largest of the `squared_radii` that ``reach`` suits. A cell in emptier space is far from every node alike,
+        so a short reach would skip nearly all of them. Beyond this radius, the reach therefore rises towards 1.
     alone
         Give each query its own packet, so that scattered queries get what a search of all cells would give them.
     """
@@ -63,7 +73,7 @@ def walk(tree: Tree, queries: Ints, width: int, reach: float = 1.0, *, alone: bo
     )
     queries = queries.astype(np.int64)
     return keys, _walk(
-        tree.tiles, tree.boxes, tree.spans, queries, keys, reach, 1 if alone else LANES, packets, *scratch
+        tree.tiles, tree.boxes, tree.spans, queries, keys, reach, usual, 1 if alone else LANES, packets, *scratch
     )
 
 
@@ -75,6 +85,7 @@ def _walk(
     queries: Ints,
     keys: Ints,
     reach: float,
+    usual: float,
     packet_size: int,
     packets: Floats,
     squared: Floats,
@@ -137,7 +148,9 @@ def _walk(
                             insert_key(keys, base + lane, make_key(squared[row, cell], tile * LANES + cell))
                         farthest = key_value(keys[base + lane, keys.shape[1] - 1])
                         packets[packet, CELL_LIMIT, lane] = farthest
-                        packets[packet, BOX_LIMIT, lane] = farthest * reach
+                        packets[packet, BOX_LIMIT, lane] = (
+                            farthest * reach if farthest <= usual else farthest - (1 - reach) * usual * usual / farthest
+                        )
     return n_scans
 
 
