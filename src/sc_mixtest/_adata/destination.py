@@ -6,7 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import check_adata, read_column
-from sc_mixtest._adata.store import is_result, owner_of
+from sc_mixtest._adata.store import is_result, key_that_wrote
 from sc_mixtest._messages import InputError
 
 
@@ -30,11 +30,14 @@ def check_map_destination(adata: AnnData, key: str, copy: bool) -> None:
     _check_key(adata, key, copy, lambda entry: isinstance(entry, Mapping) and set(entry) == {"params"})
 
 
-def check_destination(adata: AnnData, key: str, columns: Collection[str], copy: bool) -> None:
+def check_destination(
+    adata: AnnData, key: str, columns: Collection[str], copy: bool, matrices: Collection[str] = ()
+) -> None:
     """Refuse a key that could not be saved or would overwrite something else."""
     _check_key(adata, key, copy, is_result)
     for column in (name for name in columns if name in adata.obs.columns):
-        owner = owner_of(adata, column)
-        is_foreign = owner.key != key if owner else read_column(adata, column, "key").dtype.kind != "f"
-        if is_foreign:
+        owner = key_that_wrote(adata, column)
+        if owner != key and (owner or read_column(adata, column, "key").dtype.kind != "f"):
             raise InputError(f"key_added={key!r} would overwrite adata.obs[{column!r}]. Choose another.")
+    for name in (name for name in matrices if name in adata.obsm and key not in adata.uns):
+        raise InputError(f"key_added={key!r} would overwrite adata.obsm[{name!r}]. Choose another.")

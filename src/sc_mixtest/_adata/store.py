@@ -89,10 +89,15 @@ def is_result(entry: object) -> bool:
     return isinstance(entry, Mapping) and _MARK in entry
 
 
+def is_whole(entry: Mapping[str, Any]) -> bool:
+    """Say whether a result has all of its record. ``anndata.concat`` keeps only what its objects have in common."""
+    return {"tool", "version", "params", "obs_columns"} <= set(entry) and "fingerprint" in entry.get("cells", ())
+
+
 def read_result(adata: AnnData, key: str, tools: Collection[str] = ()) -> Result:
     """Return the result under a key, which one of ``tools`` made if any are named."""
     check_adata(adata)
-    fitting = [name for name, entry in adata.uns.items() if is_result(entry) and (not tools or entry["tool"] in tools)]
+    fitting = _keys(adata, tools)
     if key not in fitting:
         maker = " or ".join(f"smt.tl.{tool}" for tool in tools) or "a tool of smt.tl"
         remedy = suggest(key, fitting) if fitting else "Run that first."
@@ -100,6 +105,10 @@ def read_result(adata: AnnData, key: str, tools: Collection[str] = ()) -> Result
     entry = adata.uns[key]
     if entry[_MARK] > FORMAT:
         raise InputError(f"{key!r} was stored by sc-mixtest {entry['version']}, in a later format. Upgrade sc-mixtest.")
+    if not is_whole(entry):
+        raise InputError(
+            f"Only part of the result {key!r} is left, as after joining objects. Run its tool again on this object."
+        )
     return Result(key, entry)
 
 
@@ -113,8 +122,11 @@ def read_current(adata: AnnData, key: str, tools: Collection[str] = ()) -> Resul
 def stored_results(adata: AnnData, tools: Collection[str] = ()) -> list[Result]:
     """Return every result, or those of some tools."""
     check_adata(adata)
-    keys = [key for key, entry in adata.uns.items() if is_result(entry) and (not tools or entry["tool"] in tools)]
-    return [read_result(adata, key) for key in keys]
+    return [read_result(adata, key) for key in _keys(adata, tools) if is_whole(adata.uns[key])]
+
+
+def _keys(adata: AnnData, tools: Collection[str]) -> list[str]:
+    return [key for key, entry in adata.uns.items() if is_result(entry) and (not tools or entry.get("tool") in tools)]
 
 
 def plain(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,10 +137,15 @@ def plain(params: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def key_that_wrote(adata: AnnData, column: str) -> str | None:
+    """Return the key of the result that wrote a column of ``obs``, if any did."""
+    return next((key for key in _keys(adata, ()) if column in _names(adata.uns[key].get("obs_columns", ()))), None)
+
+
 def owner_of(adata: AnnData, column: str) -> Result | None:
     """Return the result that wrote a column of ``obs``, if any did."""
-    keys = (key for key, entry in adata.uns.items() if is_result(entry) and column in _names(entry["obs_columns"]))
-    return next((read_result(adata, key) for key in keys), None)
+    key = key_that_wrote(adata, column)
+    return None if key is None else read_result(adata, key)
 
 
 def write_map(
@@ -149,6 +166,7 @@ def write_result(
     tables: Mapping[str, pd.DataFrame],
     *,
     columns: Mapping[str, Any] | None = None,
+    matrices: Mapping[str, Any] | None = None,
     labels: Collection[Key | None] = (),
     values: Collection[str] = (),
     basis: str | None = None,
@@ -156,10 +174,10 @@ def write_result(
 ) -> AnnData | None:
     """Replace whatever was stored under the key.
 
-    ``columns`` go to ``obs``. ``labels`` and ``values`` name the columns that `Result.check_cells` is to watch.
-    ``basis`` names the map that the values describe.
+    ``columns`` go to ``obs``, and ``matrices`` to ``obsm``. ``labels`` and ``values`` name the columns that
+    `Result.check_cells` is to watch. ``basis`` names the map that the values describe.
     """
-    columns = columns or {}
+    columns, matrices = columns or {}, matrices or {}
     watched = [name for label in labels for name in key_columns(label)]
     entry = {
         _MARK: FORMAT,
@@ -168,6 +186,7 @@ def write_result(
         "params": {name: list(value) if isinstance(value, tuple) else value for name, value in params.items()},
         "warnings": kept_warnings(),
         "obs_columns": list(columns),
+        "obsm_keys": list(matrices),
         "cells": {
             "n_obs": adata.n_obs,
             "labels": watched,
@@ -178,12 +197,16 @@ def write_result(
         **{name: storable(table) for name, table in tables.items()},
     }
     target = adata.copy() if copy else adata
-    stale = set(_names(target.uns[key]["obs_columns"]) if key in target.uns else ()) - set(columns)
+    earlier = target.uns.get(key, {})
+    stale = set(_names(earlier.get("obs_columns", ()))) - set(columns)
     target.uns[key] = entry  # First, because assigning a whole entry is what detaches a view from its parent.
     if stale:
         target.obs = target.obs[[name for name in target.obs.columns if name not in stale]]
     for name, column in columns.items():
         target.obs[name] = column
+    for name in _names(earlier.get("obsm_keys", ())):
+        target.obsm.pop(name, None)
+    target.obsm.update(matrices)
     return target if copy else None
 
 

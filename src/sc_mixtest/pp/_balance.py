@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.labels import Key, Mask, key_columns, select_cells
+from sc_mixtest._adata.labels import Key, Mask, is_mudata, key_columns, select_cells
 from sc_mixtest._adata.store import storable
 from sc_mixtest._checks import Seed, required_key, seed_from, whole_number
 from sc_mixtest._core.groups import at_most, rows_by_code
@@ -62,7 +62,7 @@ def balance(
     seed = seed_from(rng)
     generator = np.random.default_rng(seed)
     chosen = np.sort(np.concatenate([at_most(rows, size, generator) for rows in members]))
-    balanced: AnnData = adata[chosen].to_memory(copy=True)
+    balanced: AnnData = adata[chosen].copy() if is_mudata(adata) else adata[chosen].to_memory(copy=True)
     key = sample_key if isinstance(sample_key, str) else key_columns(sample_key)
     table = pd.DataFrame({"sample": samples.names, "n_cells": sizes, "n_cells_used": sizes.clip(max=size)})
     balanced.uns["balance"] = {
