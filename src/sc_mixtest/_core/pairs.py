@@ -9,16 +9,17 @@ from sc_mixtest._core.types import Bools, Ints
 
 def same_label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> Ints:
     """Return Σ c_a (c_a − 1) over cells, where c_a counts label a among a cell's first ``k`` neighbours."""
-    return _count_all(neighbors, k, labels, n_labels, np.zeros((0, 0), np.int64))
+    same, tally = np.empty((2, n_labels), np.int64)
+    focal = np.arange(len(neighbors))
+    count_pairs(neighbors, k, labels, focal, np.ones_like(focal), same, tally)
+    return same
 
 
 def label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> Ints:
     """Return the matrix with Σ c_a c_b off its diagonal, and `same_label_pairs` on it."""
-    across = np.zeros((n_labels, n_labels), np.int64)
-    same = _count_all(neighbors, k, labels, n_labels, across)
-    pairs = across + across.T
-    np.fill_diagonal(pairs, same)
-    return pairs
+    half = np.zeros((n_labels, n_labels), np.int64)
+    _count_across(neighbors, k, labels, np.zeros(n_labels, np.int64), *np.empty((2, k + 1), np.int64), half)
+    return half + half.T
 
 
 def same_side_pairs(neighbors: Ints, in_first: Bools) -> Ints:
@@ -31,21 +32,9 @@ def same_side_pairs(neighbors: Ints, in_first: Bools) -> Ints:
     return np.asarray(n_cells * k * (k - 1) - 2 * np.einsum("ij,ij->j", first, k - first, dtype=np.int64))
 
 
-def _count_all(neighbors: Ints, k: int, labels: Ints, n_labels: int, across: Ints) -> Ints:
-    same, tally = np.empty((2, n_labels), np.int64)
-    focal = np.arange(len(neighbors))
-    count_pairs(neighbors, k, labels, focal, np.ones_like(focal), same, tally, across)
-    return same
-
-
 @kernel
-def count_pairs(
-    neighbors: Ints, k: int, labels: Ints, focal: Ints, weights: Ints, same: Ints, tally: Ints, across: Ints
-) -> None:
-    """Set ``same`` to the weighted ordered pairs that share each label, over the focal cells.
-
-    Unless it is empty, ``across`` gains each unordered pair of labels. ``tally`` is scratch.
-    """
+def count_pairs(neighbors: Ints, k: int, labels: Ints, focal: Ints, weights: Ints, same: Ints, tally: Ints) -> None:
+    """Set ``same`` to the focal cells' weighted ordered pairs that share each label. ``tally`` is scratch."""
     same[:] = 0
     tally[:] = 0
     for at in range(len(focal)):
@@ -61,8 +50,22 @@ def count_pairs(
                 label = labels[np.uint32(neighbors[cell, slot])]
                 same[label] += weight * tally[label] * (tally[label] - 1)
                 tally[label] = 0
-        if len(across):
-            for slot in range(k):
-                label = labels[np.uint32(neighbors[cell, slot])]
-                for earlier in range(np.uint64(slot)):
-                    across[label, labels[np.uint32(neighbors[cell, earlier])]] += weight
+
+
+@kernel
+def _count_across(neighbors: Ints, k: int, labels: Ints, tally: Ints, present: Ints, counts: Ints, half: Ints) -> None:
+    """Add each unordered pair of neighbours to one side of the diagonal, visiting only the labels that are present."""
+    for cell in range(len(neighbors)):
+        n_present = np.uint64(0)
+        for slot in range(np.uint64(k)):
+            label = labels[np.uint32(neighbors[cell, slot])]
+            present[n_present] = label
+            n_present += np.uint64(tally[label] == 0)
+            tally[label] += 1
+        for at in range(n_present):
+            first = np.uint64(present[at])
+            count = counts[at] = tally[first]
+            tally[first] = 0
+            half[first, first] += count * (count - 1) >> 1
+            for earlier in range(np.uint64(at)):
+                half[first, np.uint64(present[earlier])] += count * counts[earlier]

@@ -1,33 +1,40 @@
 """Embeddings side by side."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
-from matplotlib.patches import Rectangle
 
 from sc_mixtest import get
 from sc_mixtest._checks import one_of
+from sc_mixtest._docs import documented
 from sc_mixtest._messages import InputError
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
 from sc_mixtest.pl._heat_map import color_bar, column_inches, heat_map
+from sc_mixtest.pl._marks import frame
 from sc_mixtest.pl._selection import worst_states
 
 _VIEW_WIDTH, _VIEW_HEIGHT = 5.0, 4.3
-_CHARACTERS_AN_INCH = 13.5
+_MEANS = {
+    "mixing": "Mean mixing",
+    "purity": "Mean purity",
+    "structure": "Mean structure",
+    "condition_overlap": "Overlap of conditions",
+}
+_FAULTS = {"no state structure": "purity", "loses structure": "structure", "shares no structure": "structure"}
 
 
+@documented
 @style.styled
 def integrations(
     adata: AnnData,
-    view: str = "both",
+    view: Literal["both", "table", "scatter"] = "both",
     *,
     key: str = "integrations",
     states: Sequence[str] | None = None,
@@ -41,10 +48,25 @@ def integrations(
     adata
         Holds a result of `sc_mixtest.tl.compare_integrations`.
     view
-        ``"table"``: ``mixing`` by state × embedding, with lost states marked. ``"scatter"``: mixing against
-        purity. ``"both"`` draws the two in a new figure, and returns an array of their Axes.
-    key, states, max_states, ax
-        As in `mixing_table`. Lost states come first, then those least mixed in the best embedding.
+        ``"table"`` has ``mixing`` by state and embedding, above each embedding's mean scores; a frame marks what kept
+        an embedding from being ranked. ``"scatter"`` has mixing against purity. ``"both"`` draws the two side by side.
+    $key
+    states
+        The states to draw, in order. By default, lost states come first, and then the least mixed in the leader.
+    $max_states
+    ax
+        Draw one view on these Axes, instead of in a new figure.
+
+    Returns
+    -------
+    The Axes, or an array of two for ``"both"``. `sc_mixtest.get.verdict` gives sentences for a caption.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.compare_integrations(adata, ["X_pca", "X_corrected", "X_merged"])
+    >>> ax = smt.pl.integrations(adata, "table")
     """
     if one_of("view", view, ("both", "table", "scatter")) == "both" and ax is not None:
         raise InputError("One `ax` holds one view. Pass view='table' or view='scatter'.")
@@ -53,56 +75,54 @@ def integrations(
     is_lost = table["lost"] & table["use_rep"].isin(summary.index[summary["verdict"] == "loses states"])
     weakness = table["mixing"].where(table["use_rep"] == summary.index[0]).mask(is_lost, -1)
     names, note = worst_states(table.assign(mixing=weakness), states, max_states)
-    verdict = get.verdict(adata, key)
+    baseline = get.settings(adata, key).get("baseline")
     labels = [f"{name} ({'not ranked' if pd.isna(rank) else f'#{rank}'})" for name, rank in summary["rank"].items()]
 
-    width = max(column_inches(len(summary)) * len(summary), 2.6) + style.label_inches(names) + 1.2
-    height = max(style.ROW_INCHES * len(names), 1.3) + style.label_inches(labels) + 1.0
+    margin = style.label_inches([*names, *_MEANS.values()]) + 1.2
+    width = max(column_inches(len(summary)) * len(summary), 2.6) + margin
+    height = max(style.ROW_INCHES * (len(names) + 5), 1.3) + style.label_inches(labels) + 1.0
     view_height = _VIEW_HEIGHT + 0.17 * len(summary)
-    if view == "table":
-        ax = style.axes(ax, width, height)
-        _draw_table(ax, table, summary, names, labels, note)
-        return ax
-    if view == "scatter":
-        ax = style.axes(ax, _VIEW_WIDTH + 0.6, view_height + 0.4 * len(verdict))
-        _draw_scatter(ax, adata, table, summary)
-        style.heading(ax, *verdict, width=int(_CHARACTERS_AN_INCH * _VIEW_WIDTH))
-        return ax
-
-    size = width + _VIEW_WIDTH, max(height, view_height) + 0.2 * len(verdict) + 0.2
-    ratios = [width - style.label_inches(names) - 1.2, _VIEW_WIDTH - 0.8]
-    figure, panels = plt.subplots(1, 2, figsize=size, layout="constrained", width_ratios=ratios)
-    if height > view_height:
-        panels[1].set(box_aspect=1, anchor="N")
-    _draw_table(panels[0], table, summary, names, labels, note)
-    _draw_scatter(panels[1], adata, table, summary)
-    style.heading(panels[1], "Mixing against purity")
-    figure.suptitle(style.wrapped(verdict, int(_CHARACTERS_AN_INCH * size[0])), x=0.01, ha="left", size=9.5)
-    return panels
+    if view == "both":
+        figure = style.figure(width + _VIEW_WIDTH, max(height, view_height))
+        panels = figure.subplots(1, 2, width_ratios=[width - margin, _VIEW_WIDTH - 0.8])
+        if height > view_height:
+            panels[1].set(box_aspect=1, anchor="N")
+    else:
+        panels = [style.axes(ax, *((width, height) if view == "table" else (_VIEW_WIDTH + 0.6, view_height)))]
+    if view != "scatter":
+        _draw_table(panels[0], table, summary, names, labels)
+        against = f"Judged against {baseline}" if baseline else ""
+        style.heading(panels[0], "Mixing by state", against, note.replace("least mixed", "weakest"))
+    if view != "table":
+        _draw_scatter(panels[-1], adata, table, summary)
+        style.heading(panels[-1], "Mixing against purity")
+    return panels if view == "both" else panels[0]
 
 
-def _draw_table(
-    ax: Axes, table: pd.DataFrame, summary: pd.DataFrame, names: list[str], labels: list[str], note: str
-) -> None:
+def _draw_table(ax: Axes, table: pd.DataFrame, summary: pd.DataFrame, names: list[str], labels: list[str]) -> None:
     mixing, lost = (
         table.pivot(index="state", columns="use_rep", values=name).loc[names, summary.index]
         for name in ("mixing", "lost")
     )
-    # A high score from lost biology must not look like a good one.
-    crossed = lost.to_numpy(bool) | (summary["verdict"] == "no state structure").to_numpy()
-    color_bar(
-        ax, heat_map(ax, mixing.set_axis(labels, axis="columns").mask(crossed), "Blues", Normalize(0, 1)), "Mixing"
-    )
-    for row, column in np.argwhere(crossed):
-        ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, facecolor="#fde4d5", edgecolor="white", lw=0.5))
-        ax.text(column, row, "lost" if len(summary) <= 12 else "×", ha="center", va="center", size=7, color=style.ALERT)
+    scores = [score for score in _MEANS if score in summary]
+    values = np.vstack([mixing, np.full(len(summary), np.nan), summary[scores].T])
+    rows = pd.DataFrame(values, [*names, "", *(_MEANS[score] for score in scores)], labels)
+    color_bar(ax, heat_map(ax, rows, "Blues", Normalize(0, 1, clip=True)), "Score")
+    for label in ax.get_yticklabels()[len(names) :]:
+        label.set_weight("bold")
     for label, rank in zip(ax.get_xticklabels(), summary["rank"], strict=True):
         label.set_color(style.ALERT if pd.isna(rank) else style.INK)
-    if (blank := mixing.isna().to_numpy() & ~crossed).any():
-        ax.plot(*np.nonzero(blank)[::-1], ".", color=style.MUTED, ms=2, scalex=False, scaley=False)
-    keys = ["lost: purity has collapsed"] * bool(crossed.any()) + ["dot: not assessed"] * bool(blank.any())
-    ax.set_xlabel("; ".join(keys))
-    style.heading(ax, "Mixing by state", note.replace("least mixed", "weakest"))
+
+    framed = [*np.argwhere(lost.to_numpy(bool))]
+    for column, verdict in enumerate(summary["verdict"]):
+        if verdict in _FAULTS:
+            framed.append(np.array([len(names) + 1 + scores.index(_FAULTS[verdict]), column]))
+    for row, column in framed:
+        frame(ax, row, column, "#ff7a1a")
+    blank = np.isnan(values)
+    blank[len(names)] = False
+    ax.plot(*np.nonzero(blank)[::-1], ".", color=style.MUTED, ms=2, scalex=False, scaley=False)
+    ax.set_xlabel("; ".join(["frame: lost"] * bool(framed) + ["dot: not assessed"] * bool(blank.any())))
 
 
 def _draw_scatter(ax: Axes, adata: AnnData, table: pd.DataFrame, summary: pd.DataFrame) -> None:
@@ -124,6 +144,8 @@ def _draw_scatter(ax: Axes, adata: AnnData, table: pd.DataFrame, summary: pd.Dat
             label=str(name),
         )
         standing = f"#{row['rank']}" if is_ranked else f"not ranked, {row['verdict']}"
+        if pd.notna(row.get("structure")):
+            standing += f" (structure {row['structure']:z.2f})"
         entries[f"{style.short(name)}: {standing}"] = style.marker(shape, color, ms=7)
     lowest = min(np.nanmin([0, *table["purity"]]), 0)
     ax.set(xlim=(lowest - 0.05, 1.05), ylim=(-0.05, 1.05))

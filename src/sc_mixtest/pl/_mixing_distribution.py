@@ -1,6 +1,7 @@
 """Scores by cell."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from anndata import AnnData
@@ -9,15 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from sc_mixtest import get
-from sc_mixtest._adata.labels import one_label, read_labels, read_values
+from sc_mixtest._adata.labels import key_name, one_label, read_labels, read_values
 from sc_mixtest._adata.store import read_result
 from sc_mixtest._checks import one_of
-from sc_mixtest._core.mixing import SCORES
+from sc_mixtest._docs import documented
+from sc_mixtest.get._mixing import require_reach
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
-from sc_mixtest.pl._selection import ONE_SIZE_TOOLS, worst_states
+from sc_mixtest.pl._selection import ONE_SIZE_TOOLS, scored_in, worst_states
 
 _AXIS_LABELS = {
+    "reach": "Reach: share of its state that a cell mingles with",
     "entropy": "Entropy of the neighbours' batches",
     "entropy_norm": "Normalised entropy of the neighbours' batches",
     "inverse_simpson": "Effective number of batches among the neighbours",
@@ -27,10 +30,11 @@ _AXIS_LABELS = {
 }
 
 
+@documented
 @style.styled
 def mixing_distribution(
     adata: AnnData,
-    score: str = "discrepancy",
+    score: Literal["reach", "entropy", "entropy_norm", "inverse_simpson", "discrepancy", "kl", "chi2"] = "discrepancy",
     *,
     key: str = "mixing",
     states: Sequence[str] | None = None,
@@ -39,18 +43,42 @@ def mixing_distribution(
 ) -> Axes:
     """Draw each state's per-cell scores, with their mean beside its expectation under shuffled labels.
 
-    ``score`` is any per-cell score but the p-value. The other parameters are those of `mixing_table`. The object must
-    still have the cells and labels that were scored.
+    Parameters
+    ----------
+    adata
+        Holds a result of `sc_mixtest.tl.within_state_mixing` or `sc_mixtest.tl.unrestricted_mixing`.
+        It must still have the cells and labels that were scored.
+    score
+        The per-cell score. Only ``reach`` can be compared between states.
+    $key
+    $states
+    $max_states
+    $ax
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.within_state_mixing(adata)
+    >>> ax = smt.pl.mixing_distribution(adata, "reach")
     """
-    one_of("score", score, SCORES)
+    one_of("score", score, _AXIS_LABELS)
     result = read_result(adata, key, ONE_SIZE_TOOLS)
+    if score == "reach":
+        require_reach(result, "the reach of cells")
     result.check_cells(adata)
     table, state_key = get.mixing(adata, key=key), result.params["state_key"]
     names, note = worst_states(table, states, max_states)
     table = table.set_index("state").loc[names]
+    if score == "reach":
+        table = table.assign(reach=np.nan, reach_expected=np.where(table["status"] == "ok", 1, np.nan))
     values = read_values(adata, f"{key}_{score}", "key")
     labels = read_labels(adata, state_key, "state_key") if state_key else one_label(adata.n_obs, names[0])
-    colors = category_colors(adata, state_key, names)
+    colors = category_colors(adata, state_key and key_name(state_key), names)
 
     ax = style.axes(ax, 4.8 + style.label_inches(names), style.ROW_INCHES * 1.2 * len(names) + 1.4)
     for row, name in enumerate(names):
@@ -61,6 +89,8 @@ def mixing_distribution(
                 0.02, row, reason, transform=ax.get_yaxis_transform(), va="center", style="italic", color=style.MUTED
             )
             continue
+        if score == "reach":
+            table.loc[name, score] = cells.mean()
         low, first, third, high = np.quantile(cells, [0.05, 0.25, 0.75, 0.95])
         ax.plot([low, high], [row, row], color=colors[name], lw=1.2)
         ax.barh(row, third - first, 0.6, first, color=colors[name], alpha=0.75).patches[0].sticky_edges.x.clear()
@@ -75,5 +105,9 @@ def mixing_distribution(
         "Mean if shuffled": style.marker("|", style.INK, ms=10, mew=1.8),
     }
     style.legend(ax, entries, below=34, columns=3)
-    style.heading(ax, "Per-cell scores against shuffled labels" + ("" if state_key else ", unrestricted"), note)
+    style.heading(
+        ax,
+        f"{'Per-cell' if state_key else 'Unrestricted per-cell'} scores against shuffled labels, {scored_in(result)}",
+        note,
+    )
     return ax

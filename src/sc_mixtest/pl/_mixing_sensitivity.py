@@ -8,12 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from sc_mixtest import get
+from sc_mixtest._adata.labels import key_name
 from sc_mixtest._adata.store import read_result
+from sc_mixtest._docs import documented
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
-from sc_mixtest.pl._selection import worst_states
+from sc_mixtest.pl._selection import scored_in, worst_states
 
 
+@documented
 @style.styled
 def mixing_sensitivity(
     adata: AnnData,
@@ -25,13 +28,32 @@ def mixing_sensitivity(
 ) -> Axes:
     """Draw each state's ``mixing`` against the neighbourhood size that it used.
 
-    Needs `sc_mixtest.tl.mixing_sensitivity`. A line stops early where the state's ``n_neighbors_mixing`` does.
-    The parameters are those of `mixing_table`.
+    A line stops early where the state has too few cells for a larger size.
+
+    Parameters
+    ----------
+    adata
+        Holds a result of `sc_mixtest.tl.mixing_sensitivity`.
+    $key
+    $states
+    $max_states
+    $ax
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.mixing_sensitivity(adata)
+    >>> ax = smt.pl.mixing_sensitivity(adata)
     """
     result = read_result(adata, key, ("mixing_sensitivity",))
     table = get.mixing(adata, key=key)
     names, note = worst_states(table, states, max_states)
-    colors = category_colors(adata, result.params["state_key"], names)
+    colors = category_colors(adata, key_name(result.params["state_key"]), names)
     n_columns = -(-len(names) // style.LEGEND_ROWS)
     width = 4.2 + n_columns * (max(style.label_inches(names), 1.2) + 0.45)
     ax = style.axes(ax, width, 3.4 if len(names) < 15 else 4.6)
@@ -50,5 +72,5 @@ def mixing_sensitivity(
     ax.set_xticks(sizes, [str(size) for size in sizes])
     ax.minorticks_off()
     style.legend(ax, entries, columns=n_columns)
-    style.heading(ax, "Mixing by neighbourhood size", note)
+    style.heading(ax, f"Mixing by neighbourhood size, {scored_in(result)}", note)
     return ax

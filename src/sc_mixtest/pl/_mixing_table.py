@@ -10,18 +10,21 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from sc_mixtest import get
+from sc_mixtest._adata.labels import key_name
 from sc_mixtest._adata.store import read_result
-from sc_mixtest._words import ALPHA
+from sc_mixtest._docs import documented
+from sc_mixtest._words import ALPHA, listed
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
-from sc_mixtest.pl._selection import ONE_SIZE_TOOLS, worst_states
+from sc_mixtest.pl._selection import ONE_SIZE_TOOLS, scored_in, worst_states
 
 # Columns, on the score's own axis.
-_SCORE_AT, _MARK_AT, _CELLS_AT, _BAR_FROM, _BAR_WIDTH = 1.17, 1.22, 1.5, 1.56, 0.62
+_SCORE_AT, _MARK_AT, _CELLS_AT, _BAR_FROM, _BAR_WIDTH, _STRAYS_AT = 1.17, 1.22, 1.5, 1.56, 0.62, 2.23
 _WIDTH_INCHES = 5.6
 _MOST_BATCHES_NAMED = 24
 
 
+@documented
 @style.styled
 def mixing_table(
     adata: AnnData,
@@ -34,20 +37,28 @@ def mixing_table(
     """Draw a row for each state, with its ``mixing``, its size and its batch composition.
 
     A filled point is less mixed than shuffled labels (p ≤ 0.05); chance could explain an open one. A state that
-    cannot be assessed gives the reason.
+    cannot be assessed gives the reason. Batches that keep apart from the rest are named, even if they are too small
+    to lower the score.
 
     Parameters
     ----------
     adata
         Holds a result of `sc_mixtest.tl.within_state_mixing` or `sc_mixtest.tl.unrestricted_mixing`.
-    key
-        That tool's ``key_added``.
-    states
-        The states to draw, in order. By default, the least mixed come first.
-    max_states
-        Draw no more than this many, and say so.
-    ax
-        Draw here, instead of in a new figure.
+    $key
+    $states
+    $max_states
+    $ax
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_batches()
+    >>> smt.tl.within_state_mixing(adata)
+    >>> ax = smt.pl.mixing_table(adata)
     """
     result = read_result(adata, key, ONE_SIZE_TOOLS)
     table = get.mixing(adata, key=key)
@@ -55,14 +66,16 @@ def mixing_table(
         table["pvalue"] = np.nan  # So few shuffles could not tell any score from chance.
     names, note = worst_states(table, states, max_states)
     table = table.set_index("state").loc[names]
-    batches = result.table("batch")
-    colors = category_colors(adata, result.params["batch_key"], batches["batch"].cat.categories)
+    batches = get.mixing(adata, "batch", key=key)
+    colors = category_colors(adata, key_name(result.params["batch_key"]), batches["batch"].cat.categories)
 
     is_named = len(colors) <= _MOST_BATCHES_NAMED
     n_columns = int(max(1, _WIDTH_INCHES // (style.label_inches(colors) + 0.4)))
     legend_rows = -(-len(colors) // n_columns) if is_named else 0
     height = style.ROW_INCHES * 1.1 * len(names) + 0.17 * legend_rows + 1.9
-    ax = style.axes(ax, _WIDTH_INCHES + style.label_inches(names) + 0.3, height)
+    strays = _strays(batches, names)
+    room = max(style.label_inches(strays.values()), 0.8) + 0.1 if strays else 0
+    ax = style.axes(ax, _WIDTH_INCHES + style.label_inches(names) + room + 0.3, height)
 
     style.name_rows(ax, names)
     ax.set_xlim(-0.04, _BAR_FROM + _BAR_WIDTH + 0.01)
@@ -71,8 +84,13 @@ def mixing_table(
     for row in range(0, len(names), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#f5f5f5", lw=0, zorder=0)
     composition = "Batch composition" if is_named else f"Composition ({len(colors)} batches)"
-    for x, text, side in ((0, "Mixing", "left"), (_CELLS_AT, "Cells", "right"), (_BAR_FROM, composition, "left")):
-        ax.annotate(text, (x, -0.5), (0, 4), textcoords="offset points", ha=side, weight="bold", size=8)
+    headers = [(0, "Mixing", "left"), (_CELLS_AT, "Cells", "right"), (_BAR_FROM, composition, "left")]
+    for x, text, side in headers + [(_STRAYS_AT, "Keeps apart", "left")] * bool(strays):
+        ax.annotate(
+            text, (x, -0.5), (0, 4), textcoords="offset points", ha=side, weight="bold", size=8, annotation_clip=False
+        )
+    for row, text in strays.items():
+        ax.text(_STRAYS_AT, row, text, va="center", color=style.ALERT, size=8)
 
     marks = _draw_scores(ax, table)
     _draw_composition(ax, batches, names, colors)
@@ -84,8 +102,18 @@ def mixing_table(
         )
     is_unrestricted = result.tool == "unrestricted_mixing"
     title = "Unrestricted batch mixing" if is_unrestricted else "Batch mixing within each state"
-    style.heading(ax, f"{title} ({result.params['use_rep']})", note, pad=20)
+    thinning = f"Each scored on at most {most:,} cells" if (most := result.params.get("max_cells")) else ""
+    style.heading(ax, f"{title}, {scored_in(result)}", note, thinning, pad=20)
     return ax
+
+
+def _strays(batches: pd.DataFrame, names: list[str]) -> dict[int, str]:
+    """Return, by row, the batches that keep apart. Format 1 did not record them."""
+    if "stray" not in batches:
+        return {}
+    strays = batches[batches["stray"] & batches["state"].isin(names)].sort_values("separation", ascending=False)
+    by_state = strays.groupby("state", observed=True)["batch"]
+    return {names.index(str(state)): style.short(listed(own, 2)) for state, own in by_state}
 
 
 def _draw_scores(ax: Axes, table: pd.DataFrame) -> dict[str, Artist]:

@@ -4,10 +4,17 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from sc_mixtest._adata.store import Result
 from sc_mixtest._checks import whole_number
-from sc_mixtest._messages import UnknownKeyError, suggest
+from sc_mixtest._messages import UnknownKeyError, named, suggest
+from sc_mixtest.get._kinds.phrases import space_name
 
 ONE_SIZE_TOOLS = ("within_state_mixing", "unrestricted_mixing")
+
+
+def scored_in(result: Result) -> str:
+    """Say, for a title, which representation a mixing result describes."""
+    return f"in {space_name(result.params['use_rep'])}"
 
 
 def choose(argument: str, wanted: Sequence[object] | str, known: Sequence[str]) -> list[str]:
@@ -15,7 +22,7 @@ def choose(argument: str, wanted: Sequence[object] | str, known: Sequence[str]) 
     names = list(dict.fromkeys(map(str, [wanted] if isinstance(wanted, str) else wanted)))
     for name in names or [""]:
         if name not in known:
-            raise UnknownKeyError(f"{argument} has {name!r}, which is not in the result. {suggest(name, known)}")
+            raise UnknownKeyError(f"{named(argument)} has {name!r}, which is not in the result. {suggest(name, known)}")
     return names
 
 

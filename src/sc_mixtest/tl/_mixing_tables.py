@@ -15,34 +15,43 @@ EVEN_SHARE = (0.25, 4.0)
 
 
 def mixing_tables(results: Sequence[State], size: int, states: Labels, batches: Labels) -> dict[str, pd.DataFrame]:
-    """Return the state, batch and summary tables, for the neighbourhood size with the index ``size``."""
-    by_batch = _batch_table(results, size, states, batches)
-    by_state = _state_table(results, size, states, batches)
+    """Return every table, for the neighbourhood size with the index ``size``."""
+    by_state = state_table(results, size, states, batches)
     summary = pd.concat(
         [pooled(by_state, ["mixing"], "mixing"), pooled(by_state, list(MEANS[:-1]), "scores")], axis="columns"
     )
-    return {"state": by_state, "batch": by_batch, "summary": summary.reset_index()}
+    return {
+        "state": by_state,
+        "batch": batch_table(results, size, states, batches),
+        "pair": _pair_table(results, size, states, batches),
+        "summary": summary.reset_index(),
+    }
 
 
-def _state_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
+def state_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
+    """Return a row for each state."""
     rows = []
     for state in results:
         scores = state.scores[size]
-        uneven = []
+        uneven = strays = state.batches[:0]
         if scores.islands:
             share = scores.islands.neighbor_share
-            uneven = [batches.names[code] for code in state.batches[(share < EVEN_SHARE[0]) | (share > EVEN_SHARE[1])]]
+            uneven = state.batches[(share < EVEN_SHARE[0]) | (share > EVEN_SHARE[1])]
+        if scores.blame:
+            strays = state.batches[scores.blame.stray]
         rows.append(
             {
                 "status": state.status,
-                "n_cells": state.sizes.sum(),
+                "n_cells": state.n_cells,
+                "n_cells_used": state.sizes.sum(),
                 "n_batches": len(state.sizes),
                 "n_neighbors": scores.k,
                 "n_neighbors_mixing": scores.islands.h if scores.islands else None,
-                "mixing": scores.islands.mixing if scores.islands else np.nan,
+                "mixing": scores.reach.mixing if scores.reach else np.nan,
                 "islands": scores.islands.islands if scores.islands else np.nan,
                 "pvalue": scores.pvalue,
-                "uneven_batches": ", ".join(uneven),
+                "stray_batches": ", ".join(batches.names[code] for code in strays),
+                "uneven_batches": ", ".join(batches.names[code] for code in uneven),
                 **{name: scores.means.get(name, np.nan) for name in MEANS},
                 "search": scores.effort.method if scores.effort else "none",
                 "recall": scores.effort.recall if scores.effort else np.nan,
@@ -53,10 +62,15 @@ def _state_table(results: Sequence[State], size: int, states: Labels, batches: L
     return table
 
 
-def _batch_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
-    def per_batch(name: str) -> np.ndarray:
+def batch_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
+    """Return a row for each batch in each state."""
+
+    def per_batch(part: str, name: str, otherwise: float = np.nan) -> np.ndarray:
         return np.concatenate(
-            [getattr(state.scores[size].islands, name, np.full(len(state.sizes), np.nan)) for state in results]
+            [
+                getattr(found, name) if (found := getattr(state.scores[size], part)) else [otherwise] * len(state.sizes)
+                for state in results
+            ]
         )
 
     return pd.DataFrame(
@@ -65,7 +79,33 @@ def _batch_table(results: Sequence[State], size: int, states: Labels, batches: L
             "batch": batches.categorical(np.concatenate([state.batches for state in results])),
             "n_cells": np.concatenate([state.sizes for state in results]),
             "proportion": np.concatenate([state.sizes / state.sizes.sum() for state in results]),
-            **{name: per_batch(name) for name in ("excess", "separation", "neighbor_share")},
+            "excess": per_batch("islands", "excess"),
+            "separation": per_batch("blame", "separation"),
+            "neighbor_share": per_batch("islands", "neighbor_share"),
+            "reach": per_batch("reach", "batches"),
+            "stray": per_batch("blame", "stray", otherwise=False),
+        }
+    )
+
+
+def _pair_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
+    """Return the overlap of every two batches in each state, with each pair once."""
+    first, second, overlaps = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.empty(0)]
+    counts = np.zeros(len(results), int)
+    for code, state in enumerate(results):
+        if blame := state.scores[size].blame:
+            assessed = state.batches[blame.assessed].astype(np.int32)
+            rows, columns = np.nonzero(~np.tri(len(assessed), dtype=bool))
+            first.append(assessed[rows])
+            second.append(assessed[columns])
+            overlaps.append(blame.overlap)
+            counts[code] = len(rows)
+    return pd.DataFrame(
+        {
+            "state": states.categorical(np.repeat(np.arange(len(results), dtype=np.int32), counts)),
+            "batch": batches.categorical(np.concatenate(first)),
+            "other": batches.categorical(np.concatenate(second)),
+            "overlap": np.concatenate(overlaps),
         }
     )
 

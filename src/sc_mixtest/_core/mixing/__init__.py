@@ -4,5 +4,8 @@ Tables and plots share these names. They stand here so that reading a result doe
 """
 
 SCORES = ("entropy", "entropy_norm", "inverse_simpson", "discrepancy", "kl", "chi2")
-CELL_COLUMNS = (*SCORES, "chi2_pvalue")
-PURITY_FOCAL_CELLS = 300
+CELL_COLUMNS = ("reach", *SCORES, "chi2_pvalue")
+
+FOCAL_CELLS = 300
+"""The cells of each state from which purity and structure are measured."""
+PURITY_FOCAL_CELLS = FOCAL_CELLS

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.special import chdtrc
 
 from sc_mixtest._core.jit import kernel
-from sc_mixtest._core.mixing import CELL_COLUMNS
+from sc_mixtest._core.mixing import SCORES
 from sc_mixtest._core.types import Floats, Ints
 
 _SMALLEST_EXPECTED_COUNT = 5
 
 
 def cell_scores(neighbors: Ints, k: int, h: int, batches: Ints, shares: Floats) -> tuple[Floats, Ints]:
-    """Return a row for each of `CELL_COLUMNS`, and how often each batch is among the ``h`` nearest neighbours."""
-    scores = np.full((len(CELL_COLUMNS), len(neighbors)), np.nan)
+    """Return a row for each of `SCORES` and χ²'s p-value, and how often each batch is among the ``h`` nearest."""
+    scores = np.full((len(SCORES) + 1, len(neighbors)), np.nan)
     counts, totals = np.zeros((2, len(shares)), np.int64)
     log_p = np.log(np.maximum(np.arange(k + 1), 1) / k)
     present = np.empty(k + 1, np.int64)

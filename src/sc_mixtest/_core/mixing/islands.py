@@ -1,4 +1,4 @@
-"""The headline score: Pearson's statistic without its sampling noise, on the scale of the inverse Simpson index."""
+"""How many separate groups the batches form: Pearson's statistic without its sampling noise."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,11 @@ from sc_mixtest._core.types import Floats, Ints
 
 
 class Islands(NamedTuple):
-    """A state's score, and each batch's part in it."""
+    """A state's islands, and each batch's part in them."""
 
     h: int
-    mixing: float
     islands: float
     excess: Floats
-    separation: Floats
     neighbor_share: Floats
 
 
@@ -23,22 +21,15 @@ def pair_depth(sizes: Ints, k: int) -> int:
     return int(min(k, np.sort(sizes)[-2] - 1))
 
 
-def count_islands(sizes: Ints, h: int, same_batch_pairs: Ints, totals: Ints) -> Islands:
-    """Score a state from Σ c_b (c_b − 1) and Σ c_b over its cells' ``h`` nearest neighbours."""
-    n = sizes.sum()
-    n_pairs = h * (h - 1)
-    chance = (sizes - 1) / (n - 1)
+def pair_chances(sizes: Ints, h: int) -> tuple[Floats, Floats]:
+    """Return each batch's term of ``islands`` under shuffled labels, and when it keeps to itself."""
     own = np.minimum(h, sizes - 1)
-    room = own * (own - 1) / n_pairs - chance
-    excess = same_batch_pairs / n_pairs / sizes - chance
-    most = 1 + room.sum()
-    islands = min(max(1 + excess.sum(), 1.0), most)
-    large = np.where(sizes > h, 1.0, np.nan)
-    return Islands(
-        h=h,
-        mixing=float((1 / islands - 1 / most) / (1 - 1 / most)),
-        islands=float(islands),
-        excess=excess,
-        separation=np.clip(excess / (large * room), 0, 1),
-        neighbor_share=large * totals / (h * sizes),
-    )
+    return (sizes - 1) / (sizes.sum() - 1), own * (own - 1) / (h * (h - 1))
+
+
+def count_islands(sizes: Ints, h: int, same_batch_pairs: Ints, totals: Ints) -> Islands:
+    """Count them from Σ c_b (c_b − 1) and Σ c_b over the cells' ``h`` nearest neighbours."""
+    chance, apart = pair_chances(sizes, h)
+    excess = same_batch_pairs / (h * (h - 1)) / sizes - chance
+    islands = 1 + min(max(excess.sum(), 0), (apart - chance).sum())
+    return Islands(h, float(islands), excess, np.where(sizes > h, totals / (h * sizes), np.nan))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sc_mixtest._core.groups import at_most, rows_by_code
-from sc_mixtest._core.mixing import PURITY_FOCAL_CELLS
+from sc_mixtest._core.mixing import FOCAL_CELLS
 from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.search import Search, find_neighbors
 from sc_mixtest._core.types import Floats, Ints
@@ -13,9 +13,10 @@ from sc_mixtest._progress import Advance
 
 
 class Purity(NamedTuple):
-    """For each state: 1 if it is distinct and 0 in noise; and the other state commonest among its neighbours, or −1."""
+    """By state: 1 if it is distinct and 0 in noise; the standard error; and the commonest other neighbour, or −1."""
 
     purity: Floats
+    error: Floats
     nearest_other: Ints
 
 
@@ -24,13 +25,13 @@ def state_purity(runner: Runner, advance: Advance, x: Any, states: Ints, n_neigh
     rows = np.flatnonzero(states >= 0)
     states = states[rows]
     sizes, n_cells = np.bincount(states), len(rows)
-    result = Purity(np.full(len(sizes), np.nan), np.full(len(sizes), -1))
+    result = Purity(np.full(len(sizes), np.nan), np.full(len(sizes), np.nan), np.full(len(sizes), -1))
     if len(sizes) == 1 or n_cells - 1 <= n_neighbors:  # Every cell's neighbours would say nothing about it.
         advance(n_cells)
         return result
 
     members = rows_by_code(states, len(sizes))
-    drawn = [at_most(own, PURITY_FOCAL_CELLS, np.random.default_rng(search.seed)) for own in members]
+    drawn = [at_most(own, FOCAL_CELLS, np.random.default_rng(search.seed)) for own in members]
     focal = np.sort(np.concatenate(drawn))
     exact = Search(search.metric, "exact", search.seed)
     neighbors, _ = find_neighbors(runner, advance, runner.take(x, rows), n_cells, n_neighbors, exact, focal)
@@ -40,7 +41,10 @@ def state_purity(runner: Runner, advance: Advance, x: Any, states: Ints, n_neigh
         others = sizes[state] - 1
         if others:
             chance = others / (n_cells - 1)
-            result.purity[state] = (counts[state] / counts.sum() - chance) / (min(1, others / n_neighbors) - chance)
+            by_cell = ((seen[own] == state).mean(axis=1) - chance) / (min(1, others / n_neighbors) - chance)
+            result.purity[state] = by_cell.mean()
+            # A cell also counts as a neighbour of the other focal cells: if all are focal, it counts twice.
+            result.error[state] = by_cell.std(ddof=1) / np.sqrt(len(own)) * np.sqrt(1 + 3 * len(own) / sizes[state])
         counts[state] = 0
         if counts.any():
             result.nearest_other[state] = counts.argmax()

@@ -1,4 +1,4 @@
-"""Rank embeddings without blending mixing and purity. Arrays have a row an embedding, and a column a state."""
+"""Rank embeddings without blending their scores. Arrays have a row an embedding, and a column a state."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,11 @@ import numpy as np
 from sc_mixtest._core.types import Bools, Floats, Ints
 
 PURITY_ALLOWANCE = 0.05
-# Laying two states on each other at least halves the smaller one's purity; sampling noise moves it by about 0.02.
-LOST_SHARE, LOST_DROP, LOST_FROM_CELLS = 0.25, 0.1, 10
+# Laying two states on each other at least halves the smaller one's purity.
+LOST_SHARE, LOST_DROP, LOST_ERRORS, LOST_FROM_CELLS = 0.25, 0.1, 2.5, 10
 NOISE_PURITY = 0.1
+LEAST_STRUCTURE = 0.15  # Real neural integrations keep about 0.35 of each other's, and noise none.
+TIE = 0.02
 RESAMPLES = 2000
 
 
@@ -25,17 +27,16 @@ class Lead(NamedTuple):
     purity_difference: float
 
 
-def lost_states(purity: Floats, sizes: Ints) -> Bools:
-    """Return where a state's purity is far below the best that any embedding gives it."""
-    best = np.fmax.reduce(purity, axis=0)
-    return np.asarray((best - purity > np.maximum(LOST_SHARE * best, LOST_DROP)) & (sizes >= LOST_FROM_CELLS))
+def lost_states(purity: Floats, error: Floats, before: Floats, error_before: Floats, sizes: Ints) -> Bools:
+    """Return where a state's purity is far below what it was, and by more than sampling explains."""
+    allowed = np.maximum(np.maximum(LOST_SHARE * before, LOST_DROP), LOST_ERRORS * np.hypot(error, error_before))
+    return np.asarray((before - purity > allowed) & (sizes >= LOST_FROM_CELLS))
 
 
 def lead(mixing: Floats, purity: Floats, seed: int) -> Lead:
     """Compare the first of two rows with the second. The interval holds 95% of the means over resampled states."""
-    gain, kept = mixing[0] - mixing[1], purity[0] - purity[1]
-    scored = ~np.isnan(gain + kept)
-    gain, kept = gain[scored], kept[scored]
+    scored = ~np.isnan(mixing[0] - mixing[1])
+    gain, kept = (mixing[0] - mixing[1])[scored], (purity[0] - purity[1])[scored]
     if not len(gain):
         return Lead(0, 0, 0, np.nan, np.nan, np.nan, np.nan)
     low = high = np.nan
@@ -49,17 +50,6 @@ def lead(mixing: Floats, purity: Floats, seed: int) -> Lead:
     return Lead(len(gain), beats, beaten, float(gain.mean()), float(low), float(high), float(kept.mean()))
 
 
-def rank(eligible: Bools, beats: Ints, mixing: Floats, purity: Floats) -> Floats:
-    """Rank the eligible embeddings by how many of the others they win against; the rest get NaN.
-
-    ``beats[a, b]`` counts the states in which a beats b, and a wins if those outnumber the states that b mixes better.
-    Among equals, one is ahead if it beats the other on their means. If each gains what the other loses, they tie.
-    """
-    mixes_worse = (mixing[:, None] < mixing).sum(axis=2)
-    wins = ((beats > mixes_worse) & eligible).sum(axis=1)
-    gain, kept = (
-        np.nansum(gaps, axis=2) / np.maximum((~np.isnan(gaps)).sum(axis=2), 1)
-        for gaps in (mixing[:, None] - mixing, purity[:, None] - purity)
-    )
-    is_ahead = (wins[:, None] > wins) | ((wins[:, None] == wins) & (gain > 0) & (kept >= -PURITY_ALLOWANCE))
-    return np.where(eligible, 1 + is_ahead[eligible].sum(axis=0), np.nan)
+def rank(eligible: Bools, mean_mixing: Floats) -> Floats:
+    """Return one more than the number of eligible embeddings that clearly mix better; the rest get NaN."""
+    return np.where(eligible, 1 + (mean_mixing[eligible, None] - mean_mixing >= TIE).sum(axis=0), np.nan)

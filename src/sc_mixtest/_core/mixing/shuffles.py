@@ -1,4 +1,4 @@
-"""The p-value of ``mixing``, from shuffling batch labels over the fixed graph."""
+"""The p-value of a state, from shuffling batch labels over the fixed graph."""
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def _count_extreme(neighbors: Ints, h: int, batches: Ints, first: int, stop: int
     focal, weights = np.empty((2, quotas.sum()), np.int64)
     same, tally, left = np.empty((3, len(sizes)), np.int64)
     statistics = np.empty(1 + stop - first)
-    scratch = focal, weights, left, same, tally, np.empty((0, 0), np.int64)
+    scratch = focal, weights, left, same, tally
     _statistics(neighbors, h, batches.copy(), order, sizes, quotas, batch_weights, seed, first, statistics, *scratch)
     return int((statistics[1:] >= statistics[0] * (1 - 1e-12)).sum())
 
@@ -59,7 +59,6 @@ def _statistics(
     left: Ints,
     same: Ints,
     tally: Ints,
-    no_matrix: Ints,
 ) -> None:
     """Write the statistic of the labels as given, then of each shuffle.
 
@@ -79,7 +78,7 @@ def _statistics(
                 taken += 1
                 if taken == len(focal):
                     break
-        count_pairs(neighbors, h, batches, focal, weights, same, tally, no_matrix)
+        count_pairs(neighbors, h, batches, focal, weights, same, tally)
         out[labelling] = 0
         for batch in range(len(same)):
             out[labelling] += same[batch] / sizes[batch]

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sc_mixtest._core.groups import rows_by_code
+from sc_mixtest._core.groups import at_most, rows_by_code
 from sc_mixtest._core.mixing import CELL_COLUMNS, SCORES
+from sc_mixtest._core.mixing.blame import Blame, assign_blame
 from sc_mixtest._core.mixing.cells import cell_scores
 from sc_mixtest._core.mixing.expected import expected_scores
 from sc_mixtest._core.mixing.islands import Islands, count_islands, pair_depth
+from sc_mixtest._core.mixing.reach import Reach, measure_reach
 from sc_mixtest._core.mixing.shuffles import shuffle_pvalue
 from sc_mixtest._core.pairs import same_label_pairs
 from sc_mixtest._core.runner import Handle, Runner
@@ -21,6 +23,7 @@ from sc_mixtest._progress import Advance, share
 _SHUFFLES_PER_SEARCH = 1000  # Roughly as costly, for the progress bar.
 _FEWEST_CELLS = 4
 _FEWEST_IN_SECOND_BATCH = 3
+FEWEST_OUTSIDE_LARGEST = 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Settings:
     n_permutations: int
     search: Search
     keep_cells: bool
+    max_cells: int | None = None
 
 
 @dataclass
@@ -41,14 +45,17 @@ class Scores:
     effort: Effort | None = None
     means: dict[str, float] = field(default_factory=dict)
     islands: Islands | None = None
+    reach: Reach | None = None
+    blame: Blame | None = None
     pvalue: float = np.nan
     cells: Floats | None = None
 
 
 @dataclass
 class State:
-    """A state's composition, and its scores at each neighbourhood size."""
+    """A state's size, the composition of the cells that were scored, and the scores at each neighbourhood size."""
 
+    n_cells: int
     batches: Ints
     sizes: Ints
     scores: list[Scores]
@@ -60,37 +67,48 @@ class State:
             return "single batch"
         if self.sizes.sum() < _FEWEST_CELLS:
             return "too few cells"
-        return "sparse overlap" if np.sort(self.sizes)[-2] < _FEWEST_IN_SECOND_BATCH else "ok"
+        is_enough = self.has_pairs and self.sizes.sum() - self.sizes.max() >= FEWEST_OUTSIDE_LARGEST
+        return "ok" if is_enough else "sparse overlap"
+
+    @property
+    def has_pairs(self) -> bool:
+        """Say whether two batches could each give a cell a pair of neighbours of its own batch."""
+        return np.count_nonzero(self.sizes >= _FEWEST_IN_SECOND_BATCH) > 1
 
 
 def score_states(
     runner: Runner, advance: Advance, x: Any, states: Ints, batches: Ints, settings: Settings
 ) -> tuple[list[State], Floats]:
-    """Return each state's result, and a row for each of `CELL_COLUMNS` if they are kept.
+    """Return each state's result, and for each neighbourhood size a row for each of `CELL_COLUMNS`, if they are kept.
 
     Cells with a negative state code take no part; every code up to the largest occurs.
     """
     members = rows_by_code(states, int(states.max()) + 1)
-    cells = np.full((len(CELL_COLUMNS) if settings.keep_cells else 0, len(states)), np.nan)
+    cells = np.full((len(settings.n_neighbors) * settings.keep_cells, len(CELL_COLUMNS), len(states)), np.nan)
 
     def steer(code: int) -> State:
         rows = members[code]
+        if settings.max_cells:
+            rows = at_most(rows, settings.max_cells, np.random.default_rng(settings.search.seed))
+            advance(len(members[code]) - len(rows))
         codes = batches[rows]
         sizes = np.bincount(codes)
-        state = State(np.flatnonzero(sizes), sizes[sizes > 0], [Scores() for _ in settings.n_neighbors])
+        unscored = [Scores() for _ in settings.n_neighbors]
+        state = State(len(members[code]), np.flatnonzero(sizes), sizes[sizes > 0], unscored)
         if state.status in {"single batch", "too few cells"}:
             advance(len(rows))
             return state
         labels = (np.cumsum(sizes > 0) - 1).astype(LABEL)[codes]
         state.scores = runner.run(_score_state, len(rows), advance, runner.take(x, rows), labels, state, settings)
-        if settings.keep_cells:
-            cells[:, rows] = state.scores[0].cells
-            state.scores[0].cells = None
+        for kept, scores in zip(cells, state.scores, strict=False):
+            kept[1:, rows], scores.cells = scores.cells, None
+            if scores.reach:
+                kept[0, rows], scores.reach.cells = scores.reach.cells, None
         return state
 
     largest_first = sorted(range(len(members)), key=lambda code: -len(members[code]))
     results = dict(zip(largest_first, runner.each(steer, largest_first), strict=True))
-    return [results[code] for code in range(len(members))], cells
+    return [results[code] for code in range(len(members))], cells.reshape(-1, len(states))
 
 
 def _score_state(
@@ -98,7 +116,7 @@ def _score_state(
 ) -> list[Scores]:
     # A neighbourhood that is the whole state always looks perfectly mixed.
     ks = [min(k, len(batches) // 2) for k in settings.n_neighbors]
-    n_shuffles = settings.n_permutations if state.status == "ok" else 0
+    n_shuffles = settings.n_permutations if state.has_pairs else 0
     searching = _SHUFFLES_PER_SEARCH / (_SHUFFLES_PER_SEARCH + n_shuffles * len(ks))
     shuffling = share(advance, (1 - searching) * len(batches) / len(ks))
     neighbors, effort = find_neighbors(runner, share(advance, searching), x, len(batches), max(ks), settings.search)
@@ -106,11 +124,15 @@ def _score_state(
     results = []
     for k in ks:
         scoring = runner.submit(_score_graph, neighbors, k, labels, state, settings.keep_cells)
-        pvalue = np.nan
-        if n_shuffles:
-            h = pair_depth(state.sizes, k)
-            pvalue = shuffle_pvalue(runner, shuffling, neighbors, h, labels, n_shuffles, settings.search.seed)
+        h, seed = pair_depth(state.sizes, k), settings.search.seed
+        reach = blame = None
+        if state.status == "ok":
+            reach = runner.submit(measure_reach, neighbors, h, labels, state.sizes, seed, settings.keep_cells)
+            blame = runner.submit(assign_blame, neighbors, h, labels, state.sizes)
+        pvalue = shuffle_pvalue(runner, shuffling, neighbors, h, labels, n_shuffles, seed) if n_shuffles else np.nan
         scores = scoring.result()
+        if reach and blame:
+            scores.reach, scores.blame = reach.result(), blame.result()
         scores.effort, scores.pvalue = effort, pvalue
         results.append(scores)
     return results
@@ -124,6 +146,6 @@ def _score_graph(neighbors: Ints, k: int, batches: Ints, state: State, keep_cell
     means |= {f"{name}_expected": value for name, value in expected_scores(sizes, k).items()}
     means["inverse_simpson_reference"] = float(1 / (shares**2).sum())
     scores = Scores(k=k, means=means, cells=cells if keep_cells else None)
-    if state.status == "ok":
+    if state.has_pairs:
         scores.islands = count_islands(sizes, h, same_label_pairs(neighbors, h, batches, len(sizes)), totals)
     return scores

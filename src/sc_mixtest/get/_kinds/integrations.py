@@ -59,7 +59,7 @@ class Integrations(Kind):
     @property
     def is_current(self) -> bool:
         """Whether it was judged by today's rules."""
-        return "structure" in self.means
+        return self.result.format > 1
 
     @property
     def baseline(self) -> str | None:
@@ -123,7 +123,8 @@ class Integrations(Kind):
                 f"{weakest['purity']:z.2f}), which lies among {quoted(weakest['nearest_other_state'])}."
             )
         if self.is_current:
-            strays = self.result.table("batch").query("use_rep == @leader and stray")
+            batches = self.result.table("batch")
+            strays = batches[(batches["use_rep"] == leader) & batches["stray"]]
             if len(strays):
                 where = (f"{quoted(row.batch)} in {quoted(row.state)}" for row in strays.itertuples())
                 sentences.append(f"In {leader}, some batches still keep apart: {listed(where, _MOST_NAMED)}.")
@@ -193,7 +194,7 @@ class Integrations(Kind):
                 "There was no uncorrected baseline, so the embeddings were judged against each other, and adding one "
                 f"can change the verdict on another. Name the uncorrected data as {named('baseline')}."
             )
-        if self.means["structure"].isna().all():
+        if self.means.loc[self.ranked, "structure"].isna().any():
             sentences.append(
                 "The structure within states could not be assessed, so an embedding that has erased it would not be "
                 "noticed."
@@ -242,7 +243,7 @@ class Integrations(Kind):
             f"Their mean squared distance was measured in {other}, as a share of that between random cells of the "
             "group; structure is one minus that share, divided by the same for that space's own neighbours.",
             f"The overlap of conditions is Morisita's index among the neighbours of up to "
-            f"{limits['condition_cells']:,} cells of each state, averaged over pairs of conditions."
+            f"{limits['condition_cells']:,} cells of each condition in a state, averaged over pairs of conditions."
             * bool(used["condition_key"]),
             f"An embedding was not ranked if its mean purity was under {limits['noise_purity']}, if its mean structure "
             f"was under {limits['least_structure']}, or if the purity of a state of at least "

@@ -19,7 +19,7 @@ GLOSSARY = {
 
 def has_reach(result: Result) -> bool:
     """Say whether the score is today's. Format 1 holds the earlier one, which had no value for each cell."""
-    return "reach" in result.entry["batch"].columns
+    return result.format > 1
 
 
 def names(labels: Iterable[object], most: int | None = 6) -> str:
@@ -40,7 +40,8 @@ def score_methods(result: Result) -> list[str]:
             "scaled so that shuffled labels give 1 and fully separate batches 0; it uses fewer neighbours than a "
             "state's second largest batch has cells."
         ]
-    most = result.params["max_cells"]
+    most, limits = result.params["max_cells"], result.params["thresholds"]
+    none, whole = limits["chance_errors"]
     return [
         f"Each state was scored on at most {most:,} of its cells, drawn at random." if most else "",
         "For each cell, the sum over batches of p²/q was estimated without bias from the pairs among its neighbours, "
@@ -49,6 +50,8 @@ def score_methods(result: Result) -> list[str]:
         "That sum was averaged over the cell and its neighbours, and drawn towards the state's mean to remove the "
         "variance that shuffled batch labels gave; its reciprocal is the cell's reach, the share of the state that "
         "the cell mingles with.",
+        f"Where at most {limits['few_cells']} cells lay outside the largest batch, the sum's excess over 1 was "
+        f"disregarded up to {none} standard errors of its mean under shuffling, and counted in full from {whole}.",
         "The mixing score is the mean reach, scaled so that shuffled labels give 1 and fully separate batches 0.",
     ]
 
