@@ -3,14 +3,50 @@
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.store import read_current
-from sc_mixtest._messages import InputError, UnknownKeyError, suggest
+from sc_mixtest._adata.store import read_current, read_result
+from sc_mixtest._docs import documented
+from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest
 
-TEST_TOOLS = ("cross_entropy_test", "overlap_test", "population_test")
+PAIRWISE_TOOLS = ("cross_entropy_test", "overlap_test")
+TEST_TOOLS = (*PAIRWISE_TOOLS, "population_test")
 
 
+@documented
 def comparisons(adata: AnnData, key: str = "cross_entropy_test") -> pd.DataFrame:
-    """Return the table of `sc_mixtest.tl.cross_entropy_test` or `sc_mixtest.tl.overlap_test`: a row a comparison."""
+    """Return the table of any test of groups, with a row for each comparison.
+
+    Parameters
+    ----------
+    adata
+        Holds a result of `sc_mixtest.tl.population_test`, `sc_mixtest.tl.overlap_test` or
+        `sc_mixtest.tl.cross_entropy_test`.
+    $key
+
+    Returns
+    -------
+    The test's own statistics, and these columns.
+
+    ``group1``, ``group2``, ``state``
+        What was compared. An overall or trend row comes first, and has no ``group2``.
+    ``unit``, ``status``
+        Whether cells or replicates were permuted; and ``"ok"``, or why there is no p-value.
+    ``n_cells1``, ``n_cells_used1``, ``n_replicates1``, ``frequency1``, and the same for group 2
+        A group's cells before and after thinning, its replicates, and the state's mean share of their cells.
+    ``n_paired``, ``n_left_out``, ``n_confounded``
+        The replicates that were pairs, that were too small, and that lay in a block of one group.
+    ``pvalue``, ``pvalue_adj``
+        The p-value, before and after adjustment for the number of pairs of groups.
+    ``pvalue_min``, ``pvalue_adj_min``, ``note``
+        The smallest values that the design allows, and a remark if it cannot reach 0.05.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_samples(n_cells=50)
+    >>> smt.tl.overlap_test(adata, "condition", replicate_key="sample", reference="control")
+    >>> smt.get.comparisons(adata, "overlap_test")["group1"].tolist()
+    ['sham', 'treated']
+    """
     return read_current(adata, key, TEST_TOOLS).table("comparisons")
 
 
@@ -18,11 +54,20 @@ def rows_of_state(table: pd.DataFrame, state: object) -> pd.DataFrame:
     """Return one state's rows from a test by state, and all rows from any other."""
     if "state" not in table:
         if state is not None:
-            raise InputError(f"state={state!r}, but the test was not by state. Run it with state_key.")
+            raise InputError(
+                f"{named('state', state)}, but the result is not by state. Test with {named('state_key')}."
+            )
         return table
     names = list(table["state"].cat.categories)
     if state is None and len(names) > 1:
         raise InputError(f"The test was by state, so pass `state`. {suggest('', names)}")
     if state is not None and str(state) not in names:
-        raise UnknownKeyError(f"state={state!r} is not in the result. {suggest(state, names)}")
+        raise UnknownKeyError(f"{named('state', state)} is not in the result. {suggest(state, names)}")
     return table if state is None else table[table["state"] == str(state)]
+
+
+def tested_curves(adata: AnnData, key: str, state: object) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Return the steps of each unit's curve and, after a test within blocks, the units that each comparison used."""
+    result = read_result(adata, key, ("cross_entropy_test",))
+    steps = rows_of_state(result.table("cdfs"), state)
+    return steps, rows_of_state(result.table("tested"), state) if "tested" in result.entry else None

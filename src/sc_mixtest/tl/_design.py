@@ -1,45 +1,89 @@
 """What a design can show, before any long work."""
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.labels import Mask
-from sc_mixtest.tl._study import read_study
-from sc_mixtest.tl._study_table import comparison_table
+from sc_mixtest._adata.labels import Key, Mask
+from sc_mixtest._docs import documented
+from sc_mixtest.tl._study import Correction, read_study
+from sc_mixtest.tl._study_table import comparison_table, floor_of
 
 
+@documented
 def check_design(
     adata: AnnData,
-    groupby: str,
+    groupby: Key,
     *,
-    replicate_key: str | None,
-    state_key: str | None = None,
-    block_key: str | None = None,
+    replicate_key: Key | None,
+    paired: bool | None = None,
+    pool: bool = False,
+    state_key: Key | None = None,
+    block_key: Key | None = None,
     reference: object = None,
-    correction: str = "holm",
+    trend: bool = False,
+    overall: bool = False,
+    correction: Correction = "holm",
     n_permutations: int | None = None,
     min_cells: int = 10,
     mask_obs: Mask = None,
 ) -> pd.DataFrame:
-    """Return each comparison's ``status`` and smallest attainable p-values, from the labels alone. Nothing is stored.
+    """Say what a design can show, from the labels alone. It makes the tests' own checks, and stores nothing.
 
-    The parameters are those of `cross_entropy_test`. Without replicates, the floors are those of `overlap_test`.
+    With replicates, the headline of a report rests on one p-value, that of `population_test` over all groups and all
+    cells. The design can show a difference if ``headline_pvalue_min`` is at most 0.05.
+
+    Parameters
+    ----------
+    $adata
+    $groupby
+    replicate_key
+        The column of animals, donors or samples, or a list of columns. None says that each group is one sample, and
+        the smallest p-values are then those of `overlap_test`.
+    $paired
+    $pool
+    state_key
+        Give the pairs of groups within each state of this column, as `overlap_test` and `cross_entropy_test` do.
+    $block_key
+    $reference
+    trend
+        The headline is to test a trend over the groups, which are numbers or have an order. Its row comes first.
+    overall
+        Put the headline's own row first, if it is not the only pair of groups already.
+    $correction
+    n_permutations
+        The most arrangements that the tests are to try; by default, their own default.
+    $min_cells
+    $mask_obs
+
+    Returns
+    -------
+    A row for each pair of groups, with its ``status``, its counts of cells and replicates, its smallest attainable
+    p-value before and after adjustment (``pvalue_min``, ``pvalue_adj_min``), and a ``note`` if that is above 0.05.
+    ``headline_pvalue_min`` is the same in every row, and is missing if the headline cannot be tested.
 
     Examples
     --------
+    No two of these groups of three mice can be told apart, but the test of all three can find a difference.
+
     >>> import sc_mixtest as smt
     >>> adata = smt.datasets.simulated_samples(n_replicates=3)
-    >>> smt.tl.check_design(adata, "condition", replicate_key="sample")["pvalue_min"].tolist()
+    >>> plan = smt.tl.check_design(adata, "condition", replicate_key="sample")
+    >>> plan["pvalue_min"].tolist()
     [0.1, 0.1, 0.1]
+    >>> float(plan["headline_pvalue_min"][0].round(4))
+    0.0036
     """
     keys = {"groupby": groupby, "replicate_key": replicate_key, "state_key": state_key, "block_key": block_key}
-    study = read_study(adata, keys, reference, correction, n_permutations, min_cells, mask_obs)
-    n_permutations = study.n_permutations
-    rows = []
-    for comparison in study.comparisons:
-        floor = np.nan
-        if comparison.status == "ok":
-            floor = comparison.arrangements(n_permutations).floor if replicate_key else 1 / (1 + n_permutations)
-        rows.append(comparison.counts() | {"pvalue_min": floor})
-    return comparison_table(study, rows, []).drop(columns=["pvalue", "pvalue_adj", "n_cells_used1", "n_cells_used2"])
+    options = reference, correction, n_permutations, min_cells, mask_obs
+    study = read_study(adata, keys, *options, paired=paired, pool=pool, trend=trend, overall=replicate_key is not None)
+
+    rows = [
+        c.counts() | {"pvalue_min": floor_of(c, study.n_permutations, within_strata=True)} for c in study.comparisons
+    ]
+    table = comparison_table(study, rows, []).drop(columns=["pvalue", "pvalue_adj", "n_cells_used1", "n_cells_used2"])
+    headline = table["pvalue_adj_min"].min() if replicate_key is None else table["pvalue_min"].iloc[0]
+    table.insert(len(table.columns) - 1, "headline_pvalue_min", headline)
+    if study.comparisons[0].is_overall and not (overall or trend):
+        table = table.iloc[1:].reset_index(drop=True)
+        table["group1"] = table["group1"].cat.set_categories(table["group2"].cat.categories)
+    return table

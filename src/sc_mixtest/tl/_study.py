@@ -11,12 +11,14 @@ from anndata import AnnData
 from sc_mixtest._adata.labels import Cells, Key, Labels, Mask, key_columns, read_column, read_labels, select_cells
 from sc_mixtest._checks import one_of, required_key, whole_number
 from sc_mixtest._core.comparison.adjust import ALIASES, CORRECTIONS
-from sc_mixtest._core.comparison.units import Comparison, Unit, find_units, group_pairs
+from sc_mixtest._core.comparison.contrasts import is_uneven
+from sc_mixtest._core.comparison.units import ALL_STATES, Comparison, Unit, find_units, group_pairs
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._messages import InputError, UnknownKeyError, in_python, named, suggest, warn
 from sc_mixtest._words import ALPHA, counted
 from sc_mixtest.tl._searching import MAX_PERMUTATIONS
-from sc_mixtest.tl._study_checks import check_labels, check_pairs, check_units
+from sc_mixtest.tl._study_checks import check_pairs, check_units
+from sc_mixtest.tl._study_tubes import check_labels
 
 Correction = Literal["holm", "bh"]
 
@@ -61,11 +63,13 @@ def read_study(
     overall: bool = False,
     trend: bool = False,
     split_states: bool = True,
+    pairwise: bool = True,
 ) -> Study:
     """Check a design. ``keys`` has groupby, replicate_key, state_key and block_key.
 
-    ``overall`` puts a comparison of all groups first, if there are three or more, and ``trend`` puts a trend there.
-    Without ``split_states`` the states are only read, and a cell that has none still takes part.
+    ``overall`` puts a comparison of all groups first, unless it is the only pair, and ``trend`` puts a trend there.
+    Without ``split_states`` the states are only read, and a cell that has none still takes part. Without ``pairwise``
+    there is only the comparison of all groups, for a tool that describes them and thins nothing.
     """
     groupby, by_replicates = required_key("groupby", keys["groupby"]), keys["replicate_key"] is not None
     correction = one_of("correction", ALIASES.get(correction, correction), CORRECTIONS)
@@ -79,20 +83,24 @@ def read_study(
         raise UnknownKeyError(
             f"{named('reference', reference)} is not a group of {groupby!r}. {suggest(reference, groups.names)}"
         )
-    check_labels(adata, cells, keys, pool=pool)
+    check_labels(adata, cells, keys, paired=paired, pool=pool)
 
     def codes(argument: str, is_used: bool = True) -> Ints:
         return cells.labels[argument].codes if is_used and argument in cells.labels else np.zeros(adata.n_obs, np.int32)
 
     states, n_groups = codes("state_key", is_by_state), len(groups.names)
-    units = find_units(states, groups.codes, codes("replicate_key"), codes("block_key"), values)
+
+    def units_in(states: Ints) -> dict[tuple[int, int], list[Unit]]:
+        return find_units(states, groups.codes, codes("replicate_key"), codes("block_key"), values)
+
+    units = units_in(states)
     check_units(cells, keys, units)
     if paired:
         check_pairs(cells, units)
 
     n_states = int(states.max()) + 1
     # A trend over ages, say, has groups of one replicate, and no use for their pairs.
-    has_pairs = not trend or (n_groups > 2 and all(len(members) > 1 for members in units.values()))
+    has_pairs = pairwise and (not trend or (n_groups > 2 and all(len(members) > 1 for members in units.values())))
     n_pairs = n_states * has_pairs * (n_groups * (n_groups - 1) // 2 if reference is None else n_groups - 1)
     if n_pairs > MAX_COMPARISONS:
         raise InputError(
@@ -100,14 +108,20 @@ def read_study(
             f"Name one group as the {named('reference')}, or use fewer groups or states."
         )
 
-    def compare(state: int, among: tuple[int, ...], doses: tuple[float, ...] | None = None) -> Comparison:
-        sides = tuple(units[state, group] for group in among)
-        return Comparison(state, among, sides, min_cells, by_replicates, paired is not False, doses)
-
+    rules = min_cells, by_replicates, paired is not False
     pairs = group_pairs(n_groups, None if reference is None else groups.names.index(str(reference))) if n_pairs else []
-    comparisons = [compare(0, tuple(range(n_groups)), doses)] if trend or (overall and n_groups > 2) else []
-    comparisons += [compare(state, pair) for state in range(n_states) for pair in pairs]
-    if n_starved := sum(comparison.is_starved for comparison in comparisons):
+    comparisons = [
+        Comparison(state, pair, tuple(units[state, group] for group in pair), *rules)
+        for state in range(n_states)
+        for pair in pairs
+    ]
+    if not pairs or trend or (overall and (n_groups > 2 or is_by_state)):
+        whole = units_in(codes("state_key", is_used=False)) if is_by_state else units
+        sides = tuple(whole[0, group] for group in range(n_groups))
+        comparisons.insert(
+            0, Comparison(ALL_STATES if is_by_state else 0, tuple(range(n_groups)), sides, *rules, doses)
+        )
+    if n_starved := pairwise * sum(comparison.is_starved for comparison in comparisons):
         warn(
             f"In {n_starved:,} of {counted(len(comparisons), 'comparison')}, the group with fewer replicates has a "
             "very small one. To keep the p-value valid, over half of the cells go unused, so a difference may be "
@@ -127,6 +141,12 @@ def read_study(
         "alpha": ALPHA,
     }
     return Study(dict(keys), cells, units, comparisons, settings, is_by_state)
+
+
+def welch_caution(study: Study, caution: float) -> float | None:
+    """Return the setting of a two-group statistic for unequal groups, if any comparison was tested with it."""
+    is_used = any(c.by_replicates and c.status == "ok" and is_uneven(c.design) for c in study.comparisons)
+    return caution if is_used else None
 
 
 def _check_switches(keys: Mapping[str, Key | None], paired: object, pool: object, trend: object) -> None:

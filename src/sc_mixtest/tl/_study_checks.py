@@ -1,27 +1,19 @@
-"""Mistakes in a study's labels that would otherwise give a plausible wrong result."""
+"""Replicates that do not fit the design that was asked for."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-import numpy as np
-from anndata import AnnData
-
-from sc_mixtest._adata.labels import Cells, Key, Labels, key_columns, read_column, read_labels
+from sc_mixtest._adata.labels import Cells, Key
 from sc_mixtest._core.comparison.units import Unit
-from sc_mixtest._messages import InputError, in_python, named, warn
+from sc_mixtest._messages import InputError, in_python, named
 from sc_mixtest._words import listed
 
-Keys = Mapping[str, Key | None]
 Units = Mapping[tuple[int, int], list[Unit]]
 
 MAX_UNITS = 2000
 
 
-def check_labels(adata: AnnData, cells: Cells, keys: Keys, *, pool: bool) -> None:
-    """Look for labels that were mistyped, and for tubes that one name merges by mistake."""
-
-
-def check_units(cells: Cells, keys: Keys, units: Units) -> None:
+def check_units(cells: Cells, keys: Mapping[str, Key | None], units: Units) -> None:
     """Refuse too many replicates, and one that lies in several blocks."""
     labels = cells.labels
     for (_, group), members in units.items():

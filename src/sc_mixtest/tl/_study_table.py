@@ -32,7 +32,7 @@ def comparison_table(study: Study, rows: list[dict[str, Any]], statistics: list[
         frequencies = mean_frequencies(study.units, study.settings["min_cells"])
         for side in (0, 1):
             columns[f"frequency{side + 1}"] = [
-                frequencies.get((c.state, c.groups[side]), 0.0) for c in study.comparisons
+                np.nan if c.is_overall else frequencies.get((c.state, c.groups[side]), 0.0) for c in study.comparisons
             ]
     table = pd.DataFrame(columns).join(found.reindex(columns=[*statistics, "pvalue", "pvalue_min"]).astype(float))
     table.insert(len(table.columns) - 1, "pvalue_adj", _adjusted(study, table["pvalue"].to_numpy()))
@@ -54,10 +54,19 @@ def group_columns(study: Study, comparisons: list[Comparison]) -> dict[str, Any]
     return columns
 
 
+def floor_of(comparison: Comparison, n_permutations: int, *, within_strata: bool = False) -> float:
+    """Return the smallest p-value that permutations can give a comparison, or NaN if it cannot be tested."""
+    if comparison.status != "ok":
+        return np.nan
+    if not comparison.by_replicates:
+        return 1 / (1 + n_permutations)
+    return comparison.arrangements(n_permutations, within_strata=within_strata).floor
+
+
 def _status(study: Study, comparison: Comparison, status: str) -> str:
     names = study.cells.labels["groupby"].names
     absent = [names[group] for group, side in zip(comparison.groups, comparison.sides, strict=True) if not side]
-    return f"absent from {listed(absent)}" if absent else status
+    return f"absent from {listed(absent)}" if absent and not comparison.is_overall else status
 
 
 def _adjusted(study: Study, pvalues: Floats) -> Floats:
@@ -70,20 +79,15 @@ def _notes(study: Study, floors: Floats) -> list[str]:
     adjusted = _adjusted(study, floors)
     if not (adjusted > ALPHA).any():
         return [""] * len(floors)
-    unpaired = [replace(c, pairs_by_name=False) if c.design.n_pairs else None for c in study.comparisons]
-    if_unpaired = _adjusted(
-        study,
-        np.array(
-            [
-                c.arrangements(study.n_permutations).floor if c and c.status == "ok" else floor
-                for c, floor in zip(unpaired, floors, strict=True)
-            ]
-        ),
-    )
+    unpaired = [
+        floor_of(replace(c, pairs_by_name=False), study.n_permutations) if c.design.n_pairs else floor
+        for c, floor in zip(study.comparisons, floors, strict=True)
+    ]
+    if_unpaired = _adjusted(study, np.array(unpaired))
     has_headline = study.comparisons[0].is_overall and adjusted[0] <= ALPHA
     notes = []
     for floor, least, least_unpaired in zip(floors, adjusted, if_unpaired, strict=True):
-        limit = "only the test of all groups can be significant" if has_headline else CANNOT_SHOW
+        limit = "only the overall test can be significant" if has_headline else CANNOT_SHOW
         note = f"{limit}: {'this pair’s' if has_headline else 'its'} smallest possible adjusted p-value is {least:.3g}"
         if least_unpaired <= ALPHA and not study.settings["paired"]:
             note += (
@@ -94,6 +98,13 @@ def _notes(study: Study, floors: Floats) -> list[str]:
             note += ", which more permutations would lower"
         notes.append(note if least > ALPHA else "")
     return notes
+
+
+def was_thinned(study: Study, table: pd.DataFrame) -> bool:
+    """Say whether any comparison used fewer cells than its kept units have."""
+    n_used = table["n_cells_used1"] + table["n_cells_used2"]
+    n_kept = [sum(len(unit.rows) for unit in comparison.units) for comparison in study.comparisons]
+    return bool(((n_used > 0) & (n_used < n_kept)).any())
 
 
 def warn_of_limits(table: pd.DataFrame) -> None:

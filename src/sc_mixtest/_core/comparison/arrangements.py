@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -15,7 +15,7 @@ from sc_mixtest._core.types import Bools, Floats, Ints
 
 Count = TypeVar("Count", float, Floats)
 
-TIE = 1e-12
+_TIE, _RELATIVE_TIE = 1e-12, 1e-9
 _LABELS_PER_CHUNK = 2**19
 _MOST_PER_CHUNK = 256
 
@@ -39,7 +39,7 @@ class Design:
         """Find the strata of some units. No replicate is twice in one group."""
         _, own, n_units = np.unique(replicates, return_inverse=True, return_counts=True)
         subjects = np.where(n_units[own] > 1, replicates, -1)
-        strata = _codes(list(zip(blocks.tolist(), subjects.tolist(), strict=True)))
+        strata = _codes(zip(blocks.tolist(), subjects.tolist(), strict=True))
         return cls(groups, _codes(blocks.tolist()), strata, int((n_units > 1).sum()))
 
     @property
@@ -119,11 +119,12 @@ class Arrangements:
 
     def test(self, statistic: Callable[[Ints], Floats], rng: np.random.Generator) -> float:
         """Return the p-value of a statistic whose large values are extreme. It takes a row of labels for each."""
-        threshold = statistic(self.labels[None])[0] - TIE
+        observed = statistic(self.labels[None])[0]
+        threshold = min(observed - _TIE, observed * (1 - _RELATIVE_TIE * np.sign(observed)))
         return self.pvalue(float(sum((statistic(self.labels[chunk]) >= threshold).sum() for chunk in self.chunks(rng))))
 
     def chunks(self, rng: np.random.Generator) -> Iterator[Ints]:
-        """Yield arrangements × units of indices, so that ``vector[chunk]`` rearranges any vector with a value a unit."""
+        """Yield arrangements × units of indices: ``vector[chunk]`` rearranges any vector that has a value a unit."""
         n_units = len(self.labels)
         choices = [pool[_distinct_orders(self.labels[pool])] for pool in self.pools] if self.is_enumerated else []
         step = min(max(_LABELS_PER_CHUNK // n_units, 1), _MOST_PER_CHUNK)
@@ -139,8 +140,8 @@ class Arrangements:
             yield chunk
 
 
-def _codes(keys: list[object] | list[tuple[int, int]]) -> Ints:
-    """Number keys in the order in which they first come, which does not depend on their names."""
+def _codes(keys: Iterable[object]) -> Ints:
+    """Give keys codes in the order in which they first come, which does not depend on their names."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
@@ -160,9 +161,3 @@ def _distinct_orders(labels: Ints) -> Ints:
         orders = np.repeat(orders, len(chosen), axis=0)
         np.put_along_axis(orders, free[:, chosen].reshape(len(orders), -1), members, axis=1)
     return orders
-
-
-def group_weights(in_first: Bools) -> tuple[Floats, Floats]:
-    """Spread equal weight over each group's units, for each arrangement."""
-    first, second = (member / member.sum(axis=1, keepdims=True) for member in (in_first, ~in_first))
-    return first, second

@@ -13,6 +13,8 @@ import numpy as np
 from sc_mixtest._core.comparison.arrangements import Arrangements, Design
 from sc_mixtest._core.types import Floats, Ints
 
+ALL_STATES = -1
+
 
 class Unit(NamedTuple):
     """One replicate's cells in one group, and in one state."""
@@ -39,8 +41,8 @@ class Comparison:
 
     @property
     def is_overall(self) -> bool:
-        """Say whether this is the one comparison of all groups, which may be a trend."""
-        return len(self.groups) > 2 or self.doses is not None
+        """Say whether this is the one comparison of all groups and all states, which may be a trend."""
+        return len(self.groups) > 2 or self.doses is not None or self.state == ALL_STATES
 
     @cached_property
     def _large(self) -> list[list[Unit]]:
@@ -92,7 +94,7 @@ class Comparison:
             return "ok"
         counts = [len(side) for side in self.kept if side]
         n_spare = sum(counts) - (len(counts) if self.doses is None else 2)
-        if n_spare < 2 or (not self.is_overall and min(counts) < 2):
+        if n_spare < 2 or (len(self.groups) == 2 and self.doses is None and min(counts) < 2):
             return "too few replicates"
         return "ok" if self.design.pools else "confounded with block"
 
@@ -111,15 +113,17 @@ class Comparison:
     def thinned_sizes(self, limit: int | None = None) -> Ints:
         """Return the cells that each of `units` gives. Noisy small units and precise large ones are not exchangeable.
 
-        None gives more than the smallest group median. That is not enough if a group with fewer units in its block has
-        some very small ones, since most arrangements would give their noise less weight. So the commoner groups are
-        made as noisy.
+        None gives more than the smallest group median. That is not enough if a group with fewer units (in its block, or
+        else in all) has some very small ones, since most arrangements would give their noise less weight. So the
+        commoner groups are made as noisy.
         """
         if not self.has_cells:
             return np.zeros(len(self.units), np.int64)
         sizes, classes, blocks = self._capped_sizes(limit), self._classes, self.design.blocks
-        for pool in self.design.pools:
-            counts = np.bincount(classes[blocks == blocks[pool[0]]])
+        in_all = np.bincount(classes).tolist()
+        for pool in self.design.pools if np.ptp(sizes) else ():
+            in_block = np.bincount(classes[blocks == blocks[pool[0]]], minlength=len(in_all))
+            counts = list(zip(in_block.tolist(), in_all, strict=True))
             members = {own: pool[classes[pool] == own] for own in np.unique(classes[pool])}
             for rarer, commoner in itertools.permutations(sorted(members, key=counts.__getitem__), 2):
                 if counts[rarer] < counts[commoner]:
@@ -129,7 +133,7 @@ class Comparison:
     @property
     def is_starved(self) -> bool:
         """Say whether matching the noise of a few small units costs over half of the cells."""
-        if not (self.by_replicates and self.has_cells):
+        if not (self.by_replicates and self.has_cells) or len(self.units[-1].rows) <= 2 * len(self.units[0].rows):
             return False
         return bool(2 * self.thinned_sizes().sum() < self._capped_sizes(None).sum())
 
