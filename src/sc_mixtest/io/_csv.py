@@ -1,6 +1,5 @@
 """Events from a delimited text export."""
 
-import logging
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,11 +12,11 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from sc_mixtest._messages import InputError
+from sc_mixtest._messages import InputError, warn
 from sc_mixtest.io._events import Channel, Events, check_width
-from sc_mixtest.io._text import DELIMITERS, HEAD_LINES, Row, open_text, read_rows, split_line, without_blank_end
+from sc_mixtest.io._text import DELIMITERS, Row, open_text, read_rows, split_line, without_blank_end
 
-logger = logging.getLogger("sc_mixtest")
+_HEAD_LINES = 5_000
 
 # By decimal mark. Thousands may be grouped by the other mark, a space or an apostrophe.
 _NUMBER = {
@@ -99,12 +98,20 @@ def read_csv(path: Path, file: str) -> Events:
     return Events(file, channels, values, export.describe)
 
 
+def column_names(path: Path) -> list[str]:
+    """Return the header of a table that holds numbers, reading little more than that."""
+    export = _find_header(path, path.name)
+    if not any(_count_numbers([cell.strip() for cell in cells]) for _, cells in islice(export.rows(), 5)):
+        raise InputError(f"{path.name} holds no numbers.")
+    return export.header
+
+
 def _find_header(path: Path, file: str) -> _Export:
-    """Take the first line that is as wide as the rows of events; narrower lines above it are a title."""
+    """Find the delimiter and the width from the last lines of the head, which are events, and then the header."""
     with open_text(path, file) as text:
-        lines = list(islice(text, HEAD_LINES))
+        lines = list(islice(text, _HEAD_LINES))
         line_feeds = text.newlines in ("\n", "\r\n")
-    last = [line for line in lines if line.strip(f"{DELIMITERS} \n")][-5:]
+    last = list(islice((line for line in reversed(lines) if line.strip(f"{DELIMITERS} \n")), 5))
     if not last:
         raise InputError(f"{file} is empty. Export it again, or remove it from the sheet.")
     for delimiter in DELIMITERS:
@@ -112,9 +119,9 @@ def _find_header(path: Path, file: str) -> _Export:
         if width > 1:
             break
     check_width(width, file)
-    start = next(i for i, line in enumerate(lines) if len(split_line(line, delimiter)) >= width)
+    start = _header_line(lines, delimiter, width, min(_count_numbers(split_line(line, delimiter)) for line in last))
     header = split_line(lines[start], delimiter)
-    if 2 * sum(any(number.fullmatch(cell) for number in _NUMBER.values()) for cell in header) >= len(header):
+    if 2 * _count_numbers(header) >= len(header):
         raise InputError(
             f"{file}, line {start + 1}: {width} values have no header of {width} channel names above them. "
             "Name every column; if commas separate the columns, write decimals with a point."
@@ -123,6 +130,24 @@ def _find_header(path: Path, file: str) -> _Export:
     if next(export.rows(), None) is None:
         raise InputError(f"{file} has no events below its header. Export it again, or remove it from the sheet.")
     return export
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(any(number.fullmatch(cell) for number in _NUMBER.values()) for cell in cells)
+
+
+def _header_line(lines: list[str], delimiter: str, width: int, n_numbers: int) -> int:
+    """Return the first line of the last full-width block above the events. Before it come titles and FCS keywords."""
+    start, in_block = None, False
+    for i, line in enumerate(lines):
+        cells = split_line(line, delimiter)
+        if len(cells) < width or cells[0].startswith("$"):
+            in_block = False
+        elif (count := _count_numbers(cells)) >= max(n_numbers, 1) and len(cells) == width and start is not None:
+            break
+        elif start is None or (not in_block and 2 * count < width and len(cells) == width):
+            start, in_block = i, len(cells) == width
+    return start or 0
 
 
 def _survey(export: _Export) -> tuple[int, bool]:
@@ -139,7 +164,7 @@ def _survey(export: _Export) -> tuple[int, bool]:
                 counts[character] += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
             end = block[-1:]
     if end not in b"\r\n":
-        logger.warning("%s does not end with a line break. Check that it was not cut short.", export.file)
+        warn(f"{export.file} does not end with a line break. Check that it was not cut short.")
     head = "".join(export.head)
     n_delimiters, *n_doubtful = (count - head.count(character) for character, count in counts.items())
     return n_delimiters, any(n_doubtful)

@@ -1,8 +1,6 @@
 """From a sample sheet to one AnnData."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -12,20 +10,21 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from sc_mixtest import __version__
 from sc_mixtest._adata.store import storable
-from sc_mixtest._checks import whole_number
-from sc_mixtest._messages import InputError
+from sc_mixtest._checks import seed_from, whole_number
+from sc_mixtest._messages import InputError, keeps_warnings, named, warn
 from sc_mixtest._progress import progress
-from sc_mixtest.io._channels import Panel
-from sc_mixtest.io._cofactors import Cofactor, check_cofactor, cofactors_by_channel
+from sc_mixtest._words import listed
+from sc_mixtest.io._bookkeeping import probe_rows
+from sc_mixtest.io._channels import Names
+from sc_mixtest.io._choices import Choices, Columns
+from sc_mixtest.io._cofactors import Cofactor
 from sc_mixtest.io._csv import read_csv
-from sc_mixtest.io._events import Values
+from sc_mixtest.io._events import Events, Values
 from sc_mixtest.io._fcs import is_fcs, read_fcs
+from sc_mixtest.io._filters import Where, rows_where
 from sc_mixtest.io._sheet import Sheet, file_names, read_sheet
-from sc_mixtest.io._spillover import plan_compensation
-
-logger = logging.getLogger("sc_mixtest")
+from sc_mixtest.io._spillover import Compensate, Compensation, check_compensate, plan_compensation
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_VALUES = 4_000_000_000
@@ -36,36 +35,51 @@ class _Part:
     """The events kept from one file. In a subsample, those that drew the sample's lowest `lots` stay."""
 
     values: Values
+    quality: dict[str, Values]
     events: NDArray[np.intp]
     lots: NDArray[np.float64]
     n_events: int
-    compensated: bool
+    n_gated: int
+    compensation: str
+    data_set: str
 
 
+@keeps_warnings
 def read_samples(
     sheet: Sheet,
     *,
     cofactor: Cofactor,
-    channels: Sequence[str] | None = None,
+    channels: Names | None = None,
+    without: Names = (),
+    where: Where = None,
+    gate: Names = (),
     compensate: bool | None = None,
     n_cells: int | None = None,
     rng: int | np.random.Generator | None = 0,
 ) -> AnnData:
-    """Read the CSV or FCS files of a sample sheet into one AnnData, matching channels by name.
+    r"""Read the FCS files or text exports of a sample sheet into one AnnData, matching channels by name.
 
     Parameters
     ----------
     sheet
-        A CSV, TSV or xlsx file, or a DataFrame, with a ``file`` column. See :func:`read_sheet`.
+        A CSV, TSV or xlsx file, or a DataFrame, with a ``file`` column. See :func:`read_sheet` and :func:`draft_sheet`.
     cofactor
-        Values become ``arcsinh(x / cofactor)``. Give one number, a mapping from channel to number, or one number for
-        each of `channels`. None means that the files are already transformed.
+        Values become ``arcsinh(x / cofactor)``. Give one number; a mapping from channel to number, in which ``"*"``
+        stands for the channels not named; or one number for each of `channels`. None means that the files are already
+        transformed. A choice that does not suit the values is warned of. See :func:`suggest_cofactor`.
     channels
-        The channels to keep, by marker or detector name. By default, all but time, event counters, scatter, map
-        coordinates, labels, barcodes and acquisition parameters.
+        The channels to keep, by marker or detector name. By default, the markers: time, scatter, counters, barcodes,
+        viability, DNA, empty channels and the like are left out, and the record says why.
+    without
+        Channels to leave out as well.
+    where
+        Read only some rows of the sheet: a mapping from a column, in any letter case, to a label or a list of labels.
+    gate
+        Keep only the events that pass these thresholds, such as ``"CD45>500"`` or ``["DNA1>50", "Live/Dead<1e3"]``.
+        They apply to any channel, after compensation and before the transform and the subsample.
     compensate
         Whether to apply each FCS file's spillover matrix before the transform. It must be stated if a matrix would
-        change the chosen channels.
+        change the chosen channels. Files that are marked as compensated are never compensated again.
     n_cells
         Keep at most this many random events a sample. Memory then holds only the subsample and one file.
     rng
@@ -80,9 +94,12 @@ def read_samples(
     ``obs``
         The sheet's columns as categoricals, and ``event``, the event's row in its file, from 0. Events are named
         by the numbers of their file and row, such as ``03-01520``.
+    ``obsm['quality']``
+        The viability, DNA and bead channels that were left out, transformed likewise, if all files share any.
     ``uns['read_samples']``
-        The settings in ``params``, and two tables: ``channels`` (``channel``, ``kept``, ``reason``, ``cofactor``,
-        ``detector``) and ``files`` (``file``, ``sample``, ``n_events``, ``n_kept``, ``compensated``).
+        ``params``, ``warnings``, and the tables ``channels`` (``channel``, ``kept``, ``reason``, ``cofactor``,
+        ``detector``), ``files`` (``file``, ``sample``, ``n_events``, ``n_gated``, ``n_kept``, ``compensated``,
+        ``compensation``, ``data_set``) and, if there are gates, ``gates`` (``gate``, ``n_before``, ``n_after``).
 
     Raises
     ------
@@ -90,103 +107,148 @@ def read_samples(
         If the sheet, or a file that it lists, does not exist.
     ValueError
         If a file is malformed or ambiguous, or the files do not share the channels.
+
+    References
+    ----------
+    Spidlen et al. (2010), Data File Standard for Flow Cytometry, version FCS 3.1, Cytometry A 77, 97–100.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import sc_mixtest as smt
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "a.csv").write_text("Time,CD3,CD4\n1,900,20\n2,15,30\n")
+    ...     adata = smt.io.read_samples(smt.io.draft_sheet(folder), cofactor=150, gate="CD3>500")
+    >>> adata.n_obs, list(adata.var_names)
+    (1, ['CD3', 'CD4'])
     """
-    if compensate not in (None, True, False):
-        raise InputError(f"Use `compensate=True` or `compensate=False`, not {compensate!r}.")
-    compensate = None if compensate is None else bool(compensate)
+    compensate = check_compensate(compensate)
     n_cells = None if n_cells is None else whole_number("n_cells", n_cells, 1)
-    panel = Panel([channels] if isinstance(channels, str) else channels)
-    cofactor = check_cofactor(cofactor, panel.names)
-    generator = np.random.default_rng(rng)
+    generator = np.random.default_rng(rng if isinstance(rng, np.random.Generator) else seed_from(rng))
     table = read_sheet(sheet)
-    paths = [Path(file) for file in table["file"]]
-    table["file"] = file_names(table)
+    paths, table["file"] = np.array(table["file"]), file_names(table)
     table.attrs.clear()
-    sizes = [path.stat().st_size for path in paths]
-    if max(sizes) > MAX_FILE_BYTES:
-        file = table["file"][sizes.index(max(sizes))]
-        raise InputError(f"{file} is over the limit of {MAX_FILE_BYTES >> 30} GB a file. Export fewer events.")
+    chosen, conditions = rows_where(where, list(table), table.__getitem__, len(table))
+    paths, table = paths[chosen], table[chosen]
+    choices = Choices(cofactor, channels, without, gate, n_files=len(table))
 
     parts: list[_Part] = []
     by_sample: dict[str, list[_Part]] = defaultdict(list)
+    sizes = [Path(path).stat().st_size for path in paths]
     with progress("Reading files", sum(sizes)) as advance:
         for path, file, sample, size in zip(paths, table["file"], table["sample"], sizes, strict=True):
-            part = _read_part(path, file, panel, compensate, n_cells, generator)
-            cofactors = cofactors_by_channel(cofactor, panel.names)
-            if cofactor is not None:
-                part.values /= cofactors.astype(np.float32)
-                np.arcsinh(part.values, out=part.values)
-            parts.append(part)
-            by_sample[sample].append(part)
+            parts.append(_read_part(Path(path), file, choices, compensate, n_cells, generator))
+            by_sample[sample].append(parts[-1])
             if n_cells is not None:
                 _thin(by_sample[sample], n_cells)
             if sum(part.values.size for part in parts) > MAX_VALUES:
-                raise InputError(f"{file} takes the data past {MAX_VALUES:,} values. Keep fewer with `n_cells`.")
+                raise InputError(
+                    f"{file} takes the data past {MAX_VALUES:,} values. Keep fewer with {named('n_cells')}."
+                )
             advance(size)
-    panel.warn_of_differences()
-    if cofactor is None and any(part.compensated for part in parts):
-        logger.warning("`compensate=True` needs linear values, and `cofactor=None` leaves them untransformed.")
 
     files = table[["file", "sample"]].assign(
         n_events=[part.n_events for part in parts],
+        n_gated=[part.n_gated for part in parts],
         n_kept=[len(part.events) for part in parts],
-        compensated=[part.compensated for part in parts],
+        compensated=[part.compensation == "applied" for part in parts],
+        compensation=[part.compensation for part in parts],
+        data_set=[part.data_set for part in parts],
     )
+    markers = choices.settle({sample: sum(part.n_gated for part in each) for sample, each in by_sample.items()})
+    _warn_of_compensation(files, transformed=cofactor is not None)
+    x = np.concatenate([part.values for part in parts])
+    if len(markers) < x.shape[1]:
+        x = x.take(markers, axis=1)
+    choices.transform(x)
+    obs = _obs(table, parts)
+    shared = [name for name in parts[0].quality if all(name in part.quality for part in parts)]
+    quality = {name: np.concatenate([part.quality[name] for part in parts]) for name in shared}
     params = {
-        "transform": "none" if cofactor is None else "arcsinh",
-        "cofactor": cofactors if isinstance(cofactor, dict) else cofactor,
         "compensate": bool(files["compensated"].any()),
+        "where": conditions,
+        "n_files_left_out": int((~chosen).sum()),
+        "labels": list(table.columns[2:]),
         "n_cells": n_cells,
         "rng": int(rng) if isinstance(rng, Integral) and int(rng) < 2**63 else None,
-        "version": __version__,
     }
-    record = {"params": params, "channels": storable(panel.table(list(cofactors))), "files": storable(files)}
     return AnnData(
-        np.concatenate([part.values for part in parts]),
-        obs=_obs(table, parts),
-        var=pd.DataFrame(index=pd.Index(panel.names, dtype=object)),
-        uns={"read_samples": record},
+        x,
+        obs=obs,
+        var=pd.DataFrame(index=pd.Index(choices.panel.names, dtype=object)),
+        obsm=choices.quality(quality, obs.index),
+        uns={"read_samples": choices.record(params, files=files)},
     )
 
 
-def _read_part(
-    path: Path, file: str, panel: Panel, compensate: bool | None, n_cells: int | None, generator: np.random.Generator
-) -> _Part:
+def open_file(path: Path, file: str, choices: Choices, compensate: Compensate) -> tuple[Events, Columns, Compensation]:
+    """Read and check a file, and let `choices` see its values."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{file} is over the limit of {MAX_FILE_BYTES >> 30} GB a file. Export fewer events.")
     try:
         events = read_fcs(path, file) if is_fcs(path) else read_csv(path, file)
     except PermissionError:
         raise InputError(f"{file} cannot be opened. Close it in other programs, and check its permissions.") from None
-    columns = panel.locate(events)
-    compensation = plan_compensation(events, columns, compensate)
-    sources = compensation.sources if compensation else columns
-    events.require_numbers(sources)
+    columns = choices.locate(file, events.channels)
+    compensation = plan_compensation(events, columns.markers + columns.gates, compensate)
+    events.require_numbers(columns.markers + columns.gates + compensation.sources)
+    choices.observe(file, compensation.take(events.values[probe_rows(len(events.values))], columns.markers))
+    return events, columns, compensation
 
+
+def _read_part(
+    path: Path,
+    file: str,
+    choices: Choices,
+    compensate: bool | None,
+    n_cells: int | None,
+    generator: np.random.Generator,
+) -> _Part:
+    events, columns, compensation = open_file(path, file, choices, compensate)
     n_events = len(events.values)
-    lots = generator.random(n_events if n_cells else 0)
-    part = _Part(events.values, np.arange(n_events), lots, n_events, compensated=compensation is not None)
+    rows = np.flatnonzero(choices.gate(compensation.take(events.values, columns.gates)))
+    n_gated, lots = len(rows), generator.random(len(rows) if n_cells else 0)
     if n_cells:
-        _thin([part], n_cells)
-    if sources != list(range(len(events.channels))) or not part.values.flags.writeable:
-        part.values = part.values.take(sources, axis=1)
-    if compensation:
-        part.values = part.values @ compensation.weights
-    part.values = np.ascontiguousarray(part.values, dtype=np.float32)
-    return part
+        lucky = lots < _cutoff(lots, n_cells)
+        rows, lots = rows[lucky], lots[lucky]
+    values = events.values if len(rows) == n_events else events.values[rows]
+    quality = dict(zip(columns.quality, compensation.take(values, list(columns.quality.values())).T, strict=True))
+    values = np.ascontiguousarray(compensation.take(values, columns.markers))
+    return _Part(values, quality, rows, lots, n_events, n_gated, compensation.status, events.data_set)
+
+
+def _cutoff(lots: NDArray[np.float64], n_cells: int) -> float:
+    return float(np.partition(lots, n_cells)[n_cells]) if len(lots) > n_cells else 1
 
 
 def _thin(parts: list[_Part], n_cells: int) -> None:
     """Keep the events with the lowest lots, which is a uniform choice however a sample is split between files."""
-    lots = np.concatenate([part.lots for part in parts])
-    if len(lots) > n_cells:
-        cutoff = np.partition(lots, n_cells)[n_cells]
+    if (cutoff := _cutoff(np.concatenate([part.lots for part in parts]), n_cells)) < 1:
         for part in parts:
             kept = np.flatnonzero(part.lots < cutoff)
             part.values, part.events, part.lots = part.values[kept], part.events[kept], part.lots[kept]
+            part.quality = {name: values[kept] for name, values in part.quality.items()}
+
+
+def _warn_of_compensation(files: pd.DataFrame, *, transformed: bool) -> None:
+    if not transformed and files["compensated"].any():
+        warn(
+            f"Compensation is right only for raw values, yet {named('cofactor', None)} says that these are "
+            f"transformed. Give a cofactor, or use {named('compensate', False)}."
+        )
+    done, undone = (files["file"][files["compensation"] == status] for status in ("already applied", "not applied"))
+    if len(done) and len(undone):
+        warn(
+            f"Some files are compensated ({listed(done, 3)}) and others seem not to be ({listed(undone, 3)}), which "
+            f"may set them apart. {named('compensate', True)} compensates only those that need it."
+        )
 
 
 def _obs(table: pd.DataFrame, parts: list[_Part]) -> pd.DataFrame:
-    counts = [len(part.events) for part in parts]
-    columns = {name: pd.Categorical(labels).repeat(counts) for name, labels in storable(table).items()}
+    counts = np.array([len(part.events) for part in parts])
+    columns = {
+        name: pd.Categorical(labels).repeat(counts[counts > 0]) for name, labels in storable(table[counts > 0]).items()
+    }
     events = np.concatenate([part.events for part in parts])
     return pd.DataFrame({**columns, "event": events}, index=_obs_names(parts, events), copy=False)
 

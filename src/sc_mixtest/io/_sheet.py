@@ -3,13 +3,15 @@
 import os
 import re
 from collections import Counter
-from pathlib import Path
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path, PurePath
 
 import pandas as pd
 
 from sc_mixtest._messages import InputError, MissingFileError
 from sc_mixtest.io._sheet_rows import file_rows, frame_rows
-from sc_mixtest.io._text import Row, tidy, without_blank_end
+from sc_mixtest.io._text import Row, storable_name, tidy, without_blank_end
 
 Sheet = str | os.PathLike[str] | pd.DataFrame
 
@@ -17,7 +19,7 @@ MAX_FILES = 10_000
 
 
 def read_sheet(sheet: Sheet) -> pd.DataFrame:
-    """Read and check a sample sheet, without reading the files that it lists.
+    r"""Read and check a sample sheet, without reading the files that it lists.
 
     Parameters
     ----------
@@ -37,6 +39,18 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
         If the sheet, or a file that it lists, does not exist.
     ValueError
         If the sheet is malformed, lists a file twice, or would merge two files under a default sample name.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import sc_mixtest as smt
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     pathlib.Path(folder, "m01.fcs").touch()
+    ...     _ = pathlib.Path(folder, "samples.csv").write_text("File,Group\nm01.fcs,mock\n")
+    ...     sheet = smt.io.read_sheet(pathlib.Path(folder, "samples.csv"))
+    >>> sheet.drop(columns="file")
+      sample group
+    0    m01  mock
     """
     if isinstance(sheet, pd.DataFrame):
         name, folder = "The sheet", Path(sheet.attrs.get("folder", Path.cwd()))
@@ -62,17 +76,19 @@ def file_names(checked: pd.DataFrame) -> list[str]:
     folder = checked.attrs["folder"]
     paths = [Path(file) for file in checked["file"]]
     names = [path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name for path in paths]
-    if len(set(names)) == len(names):
-        return names
-    common = os.path.commonpath(paths)
-    return [path.relative_to(common).as_posix() for path in paths]
+    return names if len(set(names)) == len(names) else without_shared_folders(paths)
+
+
+def without_shared_folders(paths: Sequence[PurePath]) -> list[str]:
+    """Drop the folders that all the paths begin with, of which there are none if they are on two drives."""
+    n_shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*(p.parts for p in paths), strict=False))))
+    return [type(path)(*path.parts[n_shared:]).as_posix() for path in paths]
 
 
 def _table(rows: list[Row], name: str, unit: str) -> pd.DataFrame:
     """Arrange the rows under their header, with each row's place in the sheet as the index."""
     (_, header), *body = rows
-    # h5ad and zarr cannot store a column whose name holds a slash.
-    header = [tidy(cell).replace("/", "_") for cell in without_blank_end(header)]
+    header = [storable_name(tidy(cell)) for cell in without_blank_end(header)]
     if not body:
         raise InputError(f"{name} lists no files. Add a row for each file below the header.")
     if len(body) > MAX_FILES:

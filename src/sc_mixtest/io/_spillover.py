@@ -1,72 +1,106 @@
 """Compensation with the spillover matrix that an FCS file carries."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
-from sc_mixtest.io._events import Events, Values
+from sc_mixtest._messages import InputError, named
+from sc_mixtest.io._events import COMPENSATED, Events, Values
 from sc_mixtest.io._text import listing, tidy
 
 _MAX_CONDITION = 1e6  # Past this, inverting the matrix leaves little of single-precision data.
-_ALREADY_COMPENSATED = re.compile(r"(FJ)?Comp-", re.IGNORECASE)
+
+Compensate = bool | Literal["where possible"] | None
+
+
+class CompensationNeededError(InputError):
+    """A file carries a spillover matrix, and the caller has not said whether to apply it."""
 
 
 @dataclass(frozen=True)
 class Compensation:
-    """The chosen channels, compensated, are ``values[:, sources] @ weights``."""
+    """What is done about a file's spillover. `inverse` undoes it among the columns `sources`."""
 
-    sources: list[int]
-    weights: Values
+    status: Literal["applied", "already applied", "not applied", "no matrix", "not needed"]
+    sources: list[int] = field(default_factory=list)
+    inverse: Values = field(default_factory=lambda: np.eye(0))
+
+    def take(self, values: Values, columns: list[int]) -> Values:
+        """Return some columns of a file's values, compensated."""
+        if not self.sources and columns == list(range(values.shape[1])):
+            return values
+        taken = values.take(columns, axis=1)
+        if changed := [i for i, column in enumerate(columns) if column in self.sources]:
+            weights = self.inverse[:, [self.sources.index(columns[i]) for i in changed]]
+            taken[:, changed] = values.take(self.sources, axis=1) @ weights
+        return taken
 
 
-def plan_compensation(events: Events, columns: list[int], compensate: bool | None) -> Compensation | None:
-    """Return how to compensate the columns, or None to leave them as they are."""
-    if compensate and not events.spillover:
-        raise ValueError(
-            f"{events.file} carries no spillover matrix for `compensate=True` to apply. "
-            "Use `compensate=False` if its values are already compensated or need no compensation."
-        )
-    if compensate is False or not events.spillover:
-        return None
-    if all(_ALREADY_COMPENSATED.match(events.channels[column].detector) for column in columns):
-        return None
+def check_compensate(compensate: bool | None) -> bool | None:
+    """Refuse anything but a yes, a no or silence."""
+    if compensate not in (None, True, False):
+        raise InputError(f"Use {named('compensate', True)} or {named('compensate', False)}, not {compensate!r}.")
+    return None if compensate is None else bool(compensate)
+
+
+def plan_compensation(events: Events, columns: list[int], compensate: Compensate) -> Compensation:
+    """Decide how to compensate a file, of which `columns` are analysed or gated on."""
+    yes, no = named("compensate", True), named("compensate", False)
+    by_flowjo = [bool(COMPENSATED.match(events.channels[column].detector)) for column in columns]
+    if events.compensated or all(by_flowjo):
+        return Compensation("already applied")
     try:
         sources, spillover = _parse(events)
     except ValueError as error:
-        raise ValueError(
+        if any(by_flowjo):  # The matrix names the detectors as they were called before.
+            return Compensation("already applied")
+        if compensate in (False, "where possible"):
+            return Compensation("not applied")
+        raise (InputError if compensate else CompensationNeededError)(
             f"{events.file} carries a spillover matrix that cannot be applied ({error}). "
-            "Use `compensate=False` to read the values as they are, or export them compensated."
+            f"Use {no} to read the values as they are, or export them compensated."
         ) from None
 
     # A row is a dye and a column a detector, so that observed = true @ spillover.
-    receives = dict(zip(sources, (spillover != np.eye(len(sources))).any(axis=0), strict=True))
-    changed = [events.channels[column].name for column in columns if receives.get(column)]
+    receives = {source for i, source in enumerate(sources) if (spillover[:, i] != np.eye(len(sources))[i]).any()}
+    changed = [events.channels[column].name for column in columns if column in receives]
     if not changed:
-        return None
+        if any(by_flowjo) or spillover.size:
+            return Compensation("already applied" if any(by_flowjo) else "not needed")
+        if compensate is True:
+            raise InputError(
+                f"{events.file} carries no spillover matrix for {yes} to apply. "
+                f"Use {no} if its values are already compensated or need no compensation."
+            )
+        return Compensation("no matrix")
     if compensate is None:
-        raise ValueError(
+        raise CompensationNeededError(
             f"{events.file} carries a spillover matrix that would change {listing(changed, 3)}. "
-            "Use `compensate=True` to apply it, as values straight from the instrument need, "
-            "or `compensate=False` if they are already compensated or unmixed."
+            f"Use {yes} to apply it, as values straight from the instrument need, "
+            f"or {no} if they are already compensated or unmixed."
         )
-    weights = np.eye(len(events.channels))
-    weights[np.ix_(sources, sources)] = np.linalg.inv(spillover)
-    needed = sorted({*sources, *columns})
-    return Compensation(needed, weights[np.ix_(needed, columns)])
+    return Compensation("applied", sources, np.linalg.inv(spillover)) if compensate else Compensation("not applied")
 
 
 def _parse(events: Events) -> tuple[list[int], Values]:
-    """Split "n, n detectors, n × n values" into the file's columns and a matrix."""
+    """Split "n, n detectors, n × n values" into the file's columns and a matrix, which is empty if there is none."""
     size, *fields = events.spillover.rstrip(", ").split(",")
-    n = int(size)
+    if not fields or len(fields) == (n := int(size)):
+        return [], np.eye(0)
+    if not 0 < n * n <= len(fields):
+        raise ValueError(f"it does not hold {n} × {n} values")
     names = [tidy(name) for name in fields[: -n * n]]
     matrix = np.array(fields[-n * n :], dtype=float).reshape(n, n)
     if np.array_equal(matrix, np.eye(n)):
-        return [], np.eye(0)
+        return [], matrix  # It changes nothing, so its names need not be those of any column.
     if len(names) != n or len(set(names)) != n:
         raise ValueError(f"it does not name {n} different detectors")
+    if any(map(COMPENSATED.match, names)):
+        raise ValueError("it names channels that are compensated already")
     detectors = [channel.detector for channel in events.channels]
+    if not set(names) & set(detectors) and all(name.isdecimal() for name in names):
+        detectors = [str(number + 1) for number in range(len(detectors))]
     if unmatched := [name for name in names if detectors.count(name) != 1]:
         raise ValueError(f"no single channel is called {listing(unmatched, 3)}")
     if not np.isfinite(matrix).all() or np.linalg.cond(matrix) > _MAX_CONDITION:

@@ -1,18 +1,21 @@
 """Rows and names in delimited text, for sheets and exports alike."""
 
 import csv
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TextIO
+
+import pandas as pd
 
 from sc_mixtest._messages import InputError
 from sc_mixtest._words import listed
 
 # The comma comes last, because the others' cells may hold decimal commas.
 DELIMITERS = "\t;|,"
-HEAD_LINES = 200
 
 Row = tuple[int, list[str]]
 """A line number, from 1, and the cells of that line."""
@@ -59,6 +62,31 @@ def tidy(label: str) -> str:
     """Give one spelling to labels that look the same: single spaces, none at the ends, and composed accents."""
     visible = label.replace("\u200b", "").replace("\ufeff", "")
     return unicodedata.normalize("NFC", " ".join(visible.split()))
+
+
+def storable_name(name: str) -> str:
+    """Respell a column's name if h5ad or zarr would take it for a path, or for one of their own entries."""
+    name = re.sub(r"[/\\]", "_", name)
+    return (
+        f"{name}_"
+        if re.fullmatch(r"_index|__categories|\.+|\.z(array|attrs|group|metadata)|zarr\.json", name)
+        else name
+    )
+
+
+def as_text(value: object, number_format: str = "") -> str:
+    """Spell a typed cell as a spreadsheet shows it."""
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, int | float) and (percent := re.fullmatch(r"0\.?(0*)%", number_format)):
+        return f"{value:.{len(percent[1])}%}"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, int) and re.fullmatch("0+", number_format):
+        return str(value).zfill(len(number_format))
+    return str(value).strip()
 
 
 def listing(names: Iterable[str], limit: int = 8) -> str:

@@ -1,0 +1,90 @@
+"""The X of an AnnData as channels, read a piece at a time so that it may stay on disk."""
+
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sc_mixtest._adata.labels import check_adata, in_memory
+from sc_mixtest._messages import InputError
+from sc_mixtest.io._bookkeeping import probe_rows
+from sc_mixtest.io._channels import Names
+from sc_mixtest.io._choices import Choices, Columns
+from sc_mixtest.io._cofactors import Cofactor
+from sc_mixtest.io._events import Channel, Events, Values
+from sc_mixtest.io._text import tidy
+
+LARGEST_PANEL = 200
+"""More variables than this are genes."""
+
+_PIECE_VALUES = 2**22
+_SOURCE = "The data"
+
+
+class Matrix:
+    """An object's X, with the choices that apply to it, judged by the cells in `rows`."""
+
+    def __init__(
+        self,
+        adata: AnnData,
+        rows: NDArray[np.intp],
+        cofactor: Cofactor,
+        channels: Names | None,
+        without: Names,
+        gate: Names = (),
+    ) -> None:
+        check_adata(adata)
+        if adata.X is None or not adata.n_vars or not len(rows):
+            raise InputError("The data has no values in X, where the channels of each cell are expected.")
+        self._adata, self._x = adata, adata.X
+        self.var = in_memory(adata.var)
+        names = [tidy(str(name)) for name in self.var.index]
+        # pytometry and readfcs keep the detectors in this column.
+        detectors = self.var.get("channel", names)
+        self._channels = [Channel(tidy(str(each)), name) for each, name in zip(detectors, names, strict=True)]
+        by_name = len(names) <= LARGEST_PANEL and not all(name.isdecimal() for name in names)
+        self.choices = Choices(cofactor, channels, without, gate, by_name=by_name)
+        self.columns: Columns = self.choices.locate(_SOURCE, self._channels)
+        if len(self.columns.markers) <= LARGEST_PANEL:
+            self.choices.observe(_SOURCE, self.numbers(rows[probe_rows(len(rows))], self.columns.markers))
+
+    def dense(self, rows: NDArray[np.intp], columns: list[int]) -> Values:
+        """Return some cells' values as an array of floats."""
+        values = as_floats(take(self._x, rows, columns)) if columns else np.empty((len(rows), 0), np.float32)
+        dense: Values = values.toarray() if sparse.issparse(values) else values
+        return dense
+
+    def numbers(self, rows: NDArray[np.intp], columns: list[int]) -> Any:
+        """Do as `dense` does, but refuse a missing value, and leave genes sparse."""
+        if len(columns) > LARGEST_PANEL:
+            return as_floats(take(self._x, rows, columns))
+        values = self.dense(rows, columns)
+
+        def describe(row: int, column: int) -> tuple[str, str]:
+            return f"cell {self._adata.obs_names[rows[row]]!r}", str(values[row, column])
+
+        Events(_SOURCE, [self._channels[i] for i in columns], values, describe).require_numbers(range(len(columns)))
+        return values
+
+
+def as_floats(values: Any) -> Any:
+    """Keep double precision, and make anything else single."""
+    return values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
+
+
+def take(x: Any, rows: NDArray[np.intp], columns: list[int] | None = None) -> Any:
+    """Copy ascending rows, and some columns, of an array or a sparse matrix. Sparse ones come back as CSR."""
+    if getattr(x, "format", None) == "csc":
+        each = range(x.shape[1]) if columns is None else columns
+        step = max(_PIECE_VALUES // x.shape[0], 1)
+        return sparse.hstack([x[:, list(each[i : i + step])][rows] for i in range(0, len(each), step)], format="csr")
+    step = max(_PIECE_VALUES // max(int(np.prod(x.shape[1:])), 1), 1)
+    pieces = []
+    for some in np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1):
+        piece = x[int(some[0]) : int(some[-1]) + 1]
+        piece = piece.compute() if hasattr(piece, "compute") else piece
+        piece = (sparse.csr_matrix(piece) if sparse.issparse(piece) else np.asarray(piece))[some - some[0]]
+        pieces.append(piece if columns is None else piece[:, columns])
+    return sparse.vstack(pieces, format="csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)
