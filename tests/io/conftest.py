@@ -51,3 +51,25 @@ def fcs():
         return (header.encode() + segment).ljust(start) + values.tobytes() + b"0" * overshoot
 
     return fcs
+
+
+@pytest.fixture(scope="session")
+def ion_counts():
+    """Simulated mass cytometry: a third of the cells are stained, and the rest read 0 or a few counts."""
+
+    def ion_counts(n_events, n_channels, seed=0):
+        rng, shape = np.random.default_rng(seed), (n_events, n_channels)
+        return np.where(rng.random(shape) < 0.3, rng.lognormal(5, 0.7, shape), rng.normal(0, 2, shape).clip(0))
+
+    return ion_counts
+
+
+@pytest.fixture(scope="session")
+def fluorescence():
+    """Simulated compensated flow cytometry, whose unstained cells spread either side of zero."""
+
+    def fluorescence(n_events, n_channels, seed=0, spread=250):
+        rng, shape = np.random.default_rng(seed), (n_events, n_channels)
+        return spread * (rng.lognormal(4, 0.7, shape) * (rng.random(shape) < 0.3) + rng.normal(0, 1, shape))
+
+    return fluorescence

@@ -39,15 +39,13 @@ def describe_inputs(adata: AnnData) -> Inputs:
     if _is_record(record := adata.uns.get("read_samples")):
         steps.insert(0, ("read_samples", record))
     inputs = Inputs()
-    if not steps:
-        return inputs
-
-    channels = _channels([_table(record, "channels") for _, record in steps], list(adata.var_names))
-    kept = channels[channels["kept"]]
-    inputs.tables["channels_used"] = channels
-    inputs.methods.append(f"The channels were {listed(kept['channel'], _MOST_NAMES)}.")
-    for reason, names in channels[~channels["kept"]].groupby("reason", sort=False)["channel"]:
-        inputs.left_out.append(f"Channels ({reason}): {listed(names, 60)}.")
+    # A step that prepared some other representation than X chose no channels.
+    if panels := [table for _, record in steps if len(table := _table(record, "channels"))]:
+        channels = inputs.tables["channels_used"] = _channels(panels, list(adata.var_names))
+        kept = channels[channels["kept"]]
+        inputs.methods.append(f"The channels were {listed(kept['channel'], _MOST_NAMES)}.")
+        for reason, names in channels[~channels["kept"]].groupby("reason", sort=False)["channel"]:
+            inputs.left_out.append(f"Channels ({reason}): {listed(names, 60)}.")
     for name, record in steps:
         params = inputs.settings[name] = plain(record["params"])
         counts = _table(record, "files" if "files" in record else "samples")
@@ -60,7 +58,7 @@ def describe_inputs(adata: AnnData) -> Inputs:
         inputs.cautions += [str(warning) for warning in np.asarray(record.get("warnings", ()))]
         if inputs.sizes is None:
             inputs.sizes = counts.groupby("sample", sort=False)[["n_events", "n_gated"]].sum()
-    if all(params["transform"] == "none" for params in inputs.settings.values()):
+    if panels and all(params["transform"] == "none" for params in inputs.settings.values()):
         inputs.methods.append("The values were taken as already transformed.")
     return inputs
 

@@ -59,12 +59,9 @@ def find(name: str, channels: Sequence[Channel], file: str, argument: str) -> in
 
 
 class Panel:
-    """The channels to read, which `channels` or else the first file settles, and all those seen on the way.
+    """The channels to read, which `channels` or else the first file settles, and all those seen on the way."""
 
-    Unless `by_name`, the columns are genes or numbers, whose names say nothing of time or scatter.
-    """
-
-    def __init__(self, channels: Names | None, without: Names, *, by_name: bool = True) -> None:
+    def __init__(self, channels: Names | None, without: Names) -> None:
         self.asked = None if channels is None else as_names(channels)
         if self.asked is not None and not 0 < len(self.asked) == len(set(self.asked)):
             listed = listing(self.asked, 60)
@@ -73,18 +70,20 @@ class Panel:
         self.names: list[str] = []
         self.seen: dict[Channel, None] = {}
         self.kept: dict[str, list[Channel]] = defaultdict(list)
-        self._by_name = by_name
         self._first_file = ""
         self._left_out: dict[tuple[str, str], list[Channel]] = defaultdict(list)
 
-    def locate(self, file: str, channels: Sequence[Channel]) -> tuple[list[int], dict[str, int]]:
-        """Return the file's column for each of `names`, and those of the quality channels that are left out."""
+    def locate(self, file: str, channels: Sequence[Channel], *, by_name: bool) -> tuple[list[int], dict[str, int]]:
+        """Return the file's column for each of `names`, and those of the quality channels that are left out.
+
+        Unless `by_name`, the columns are genes or numbers, whose names say nothing of time or scatter.
+        """
         self.seen |= dict.fromkeys(channels)
-        own = reasons_to_leave_out(tuple(channels)) if self._by_name else ("",) * len(channels)
+        own = reasons_to_leave_out(tuple(channels)) if by_name else ("",) * len(channels)
         dropped = {i for name in self.without for i in matches(name, channels)}
         reasons = [reason or (_ON_REQUEST if i in dropped else "") for i, reason in enumerate(own)]
         if self.asked is None:
-            columns = self._markers(file, channels, reasons)
+            columns = self._markers(file, channels, reasons, by_name=by_name)
         else:
             columns = self._asked_for(self.asked, file, channels, dropped)
         for name, column in zip(self.names, columns, strict=True):
@@ -139,11 +138,11 @@ class Panel:
         self.names = list(asked)
         return list(names)
 
-    def _markers(self, file: str, channels: Sequence[Channel], reasons: list[str]) -> list[int]:
+    def _markers(self, file: str, channels: Sequence[Channel], reasons: list[str], *, by_name: bool) -> list[int]:
         """Take the first file's markers, and refuse a later file with more, so that their order is immaterial."""
         markers = [i for i, reason in enumerate(reasons) if not reason]
         names = [channels[i].name for i in markers]
-        if self._by_name and (repeated := [name for name, count in Counter(names).items() if count > 1]):
+        if by_name and (repeated := [name for name, count in Counter(names).items() if count > 1]):
             find(repeated[0], [channels[i] for i in markers], file, "channels")
         if not self._first_file:
             if not markers:

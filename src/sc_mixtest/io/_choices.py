@@ -53,9 +53,8 @@ class Choices:
         gate: Names,
         *,
         n_files: int = 1,
-        by_name: bool = True,
     ) -> None:
-        self.panel = Panel(channels, without, by_name=by_name)
+        self.panel = Panel(channels, without)
         self.cofactor = check_cofactor(cofactor, self.panel.asked or [])
         self.gates = [parse_gate(text) for text in as_names(gate)]
         self._n_inside = np.zeros(len(self.gates) + 1, np.int64)
@@ -64,10 +63,14 @@ class Choices:
         self._scales: dict[str, str] = {}
         self._verdicts: list[list[str]] = []
 
-    def locate(self, file: str, channels: Sequence[Channel]) -> Columns:
+    def locate(self, file: str, channels: Sequence[Channel], *, by_name: bool = True) -> Columns:
         """Find the channels in a file."""
-        markers, quality = self.panel.locate(file, channels)
-        return Columns(markers, quality, [find(gate.channel, channels, file, "gate") for gate in self.gates])
+        markers, quality = self.panel.locate(file, channels, by_name=by_name)
+        return Columns(markers, quality, self.locate_gates(file, channels))
+
+    def locate_gates(self, file: str, channels: Sequence[Channel]) -> list[int]:
+        """Find the channel of each gate in a file."""
+        return [find(gate.channel, channels, file, "gate") for gate in self.gates]
 
     def observe(self, file: str, probe: Values) -> None:
         """Take note of some of a file's untransformed marker values, in the order of its events."""

@@ -12,7 +12,8 @@ from sc_mixtest._core.types import Bools
 from sc_mixtest._messages import InputError, UnknownKeyError, WrongTypeError, named, suggest
 from sc_mixtest._words import listed
 from sc_mixtest.io._events import Values
-from sc_mixtest.io._text import as_text, storable_name, tidy
+from sc_mixtest.io._sheet import header_of
+from sc_mixtest.io._text import as_text, tidy
 
 Where = Mapping[str, object] | None
 
@@ -54,7 +55,7 @@ def rows_where(
         raise WrongTypeError(f"{named('where', where)} must map columns to labels, as in {{'tissue': 'spleen'}}.")
     chosen, conditions = np.ones(n_rows, bool), []
     for key, wanted in (where or {}).items():
-        alike = [name for name in columns if _folded(name) == _folded(key)]
+        alike = [name for name in columns if header_of(str(name)) == header_of(str(key))]
         if key not in alike and len(alike) != 1:
             raise UnknownKeyError(f"{named('where')} names {key!r}, which is not a column. {suggest(key, columns)}")
         column = key if key in alike else alike[0]
@@ -72,7 +73,3 @@ def rows_where(
     if conditions and not chosen.any():
         raise InputError(f"There is nothing where {listed(conditions)}. Ask for less in {named('where')}.")
     return chosen, conditions
-
-
-def _folded(name: object) -> str:
-    return storable_name(tidy(str(name))).casefold()

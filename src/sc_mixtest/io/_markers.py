@@ -27,7 +27,7 @@ _NOT_MEASURED = {
         r"|index|id|unnamed \d+|x|1"
     ),
     "imaging feature": (
-        r"(eccentricity|(max|total) intensity|size|(radial|long axis|short axis) moment|center of mass|diffusivity"
+        r"(eccentricity|(max|total) intensity|size(?= )|(radial|long axis|short axis) moment|center of mass|diffusivity"
         r"|correlation|delta com|aspect ratio|gradient rms|centroid|area|perimeter|circularity|solidity"
         r"|(major|minor) axis|raw (max|min) pixel)( .*)?|[xy] (position|centroid)|y"
     ),

@@ -7,48 +7,42 @@ from anndata import AnnData
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sc_mixtest._adata.labels import check_adata, in_memory
+from sc_mixtest._adata.labels import in_memory
+from sc_mixtest._adata.representation import MAX_PANEL, matrix_names
 from sc_mixtest._messages import InputError
 from sc_mixtest.io._bookkeeping import probe_rows
-from sc_mixtest.io._channels import Names
 from sc_mixtest.io._choices import Choices, Columns
-from sc_mixtest.io._cofactors import Cofactor
 from sc_mixtest.io._events import Channel, Events, Values
 from sc_mixtest.io._text import tidy
 
-LARGEST_PANEL = 200
-"""More variables than this are genes."""
-
 _PIECE_VALUES = 2**22
-_SOURCE = "The data"
+_SOURCE = "The object"
 
 
 class Matrix:
-    """An object's X, with the choices that apply to it, judged by the cells in `rows`."""
+    """An object's X, and the channels that it holds."""
 
-    def __init__(
-        self,
-        adata: AnnData,
-        rows: NDArray[np.intp],
-        cofactor: Cofactor,
-        channels: Names | None,
-        without: Names,
-        gate: Names = (),
-    ) -> None:
-        check_adata(adata)
-        if adata.X is None or not adata.n_vars or not len(rows):
-            raise InputError("The data has no values in X, where the channels of each cell are expected.")
+    def __init__(self, adata: AnnData) -> None:
+        if "X" not in matrix_names(adata) or not adata.n_vars or not adata.n_obs:
+            raise InputError(f"{_SOURCE} has no values in X, where the channels of each cell are expected.")
         self._adata, self._x = adata, adata.X
-        self.var = in_memory(adata.var)
-        names = [tidy(str(name)) for name in self.var.index]
+        var = in_memory(adata.var)
+        names = [tidy(str(name)) for name in var.index]
         # pytometry and readfcs keep the detectors in this column.
-        detectors = self.var.get("channel", names)
+        detectors = var.get("channel", names)
         self._channels = [Channel(tidy(str(each)), name) for each, name in zip(detectors, names, strict=True)]
-        by_name = len(names) <= LARGEST_PANEL and not all(name.isdecimal() for name in names)
-        self.choices = Choices(cofactor, channels, without, gate, by_name=by_name)
-        self.columns: Columns = self.choices.locate(_SOURCE, self._channels)
-        if len(self.columns.markers) <= LARGEST_PANEL:
-            self.choices.observe(_SOURCE, self.numbers(rows[probe_rows(len(rows))], self.columns.markers))
+
+    def choose(self, choices: Choices, rows: NDArray[np.intp]) -> Columns:
+        """Find the channels, and let `choices` see the values of some of the cells."""
+        by_name = len(self._channels) <= MAX_PANEL and not all(channel.name.isdecimal() for channel in self._channels)
+        columns = choices.locate(_SOURCE, self._channels, by_name=by_name)
+        if len(columns.markers) <= MAX_PANEL:
+            choices.observe(_SOURCE, self.numbers(rows[probe_rows(len(rows))], columns.markers))
+        return columns
+
+    def gate(self, choices: Choices, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Return the cells that are inside the gates."""
+        return rows[choices.gate(self.numbers(rows, choices.locate_gates(_SOURCE, self._channels)))]
 
     def dense(self, rows: NDArray[np.intp], columns: list[int]) -> Values:
         """Return some cells' values as an array of floats."""
@@ -58,7 +52,7 @@ class Matrix:
 
     def numbers(self, rows: NDArray[np.intp], columns: list[int]) -> Any:
         """Do as `dense` does, but refuse a missing value, and leave genes sparse."""
-        if len(columns) > LARGEST_PANEL:
+        if len(columns) > MAX_PANEL:
             return as_floats(take(self._x, rows, columns))
         values = self.dense(rows, columns)
 

@@ -59,7 +59,7 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
         path = Path(sheet).expanduser()
         name, folder = path.name, path.absolute().parent
         (line, header), *rows = file_rows(path)
-        table = _table([(line, [cell.lower() for cell in header]), *rows], name, "line")
+        table = _table([(line, list(map(header_of, header))), *rows], name, "line")
 
     paths = _locate(table["file"], folder, name)
     samples = _name_samples(table, paths, name)
@@ -69,6 +69,11 @@ def read_sheet(sheet: Sheet) -> pd.DataFrame:
     checked = pd.DataFrame(columns)
     checked.attrs["folder"] = str(folder)
     return checked
+
+
+def header_of(name: str) -> str:
+    """Spell a column's name as it is in a sheet that was read from a file."""
+    return storable_name(tidy(name.lower()))
 
 
 def file_names(checked: pd.DataFrame) -> list[str]:

@@ -55,7 +55,9 @@ def suggest_cofactor(
     """
     compensate = check_compensate(compensate)
     if isinstance(source, AnnData):
-        return Matrix(source, np.arange(source.n_obs), None, channels, without).choices.suggest()
+        choices = Choices(None, channels, without, ())
+        Matrix(source).choose(choices, np.arange(source.n_obs))
+        return choices.suggest()
     table = read_sheet(source)
     names = file_names(table)
     rows = np.linspace(0, len(table) - 1, min(len(table), _MOST_FILES)).astype(int)

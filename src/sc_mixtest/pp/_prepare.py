@@ -8,11 +8,14 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import Key, check_adata, in_memory, key_columns, one_label, read_column, select_cells
+from sc_mixtest._adata.representation import Representation, choose_representation, embedding_key, is_panel
 from sc_mixtest._checks import Seed, seed_from, whole_number
 from sc_mixtest._core.groups import at_most, rows_by_code
 from sc_mixtest._core.types import Ints
-from sc_mixtest._messages import keeps_warnings
+from sc_mixtest._messages import InputError, keeps_warnings, named
+from sc_mixtest._words import listed
 from sc_mixtest.io._channels import Names
+from sc_mixtest.io._choices import Choices
 from sc_mixtest.io._cofactors import Cofactor
 from sc_mixtest.io._filters import Where, rows_where
 from sc_mixtest.io._matrix import Matrix, take
@@ -29,6 +32,8 @@ def prepare(
     gate: Names = (),
     sample_key: Key | None = None,
     n_cells: int | None = None,
+    use_rep: str | None = None,
+    n_pcs: int | None = None,
     rng: Seed = 0,
 ) -> AnnData:
     """Choose the markers and cells of a cytometry object, and transform it, as :func:`sc_mixtest.io.read_samples` does.
@@ -57,13 +62,19 @@ def prepare(
         label are left out. By default, all cells are one sample.
     n_cells
         Keep at most this many random cells a sample. Only their values are held in memory.
+    use_rep
+        The coordinates to be analysed: ``"X"``, a key of ``obsm``, or ``"layers/<name>"``. By default ``X``, unless it
+        has over 50 variables, there is a PCA, and no channel or cofactor is named. With any other than ``X``, only
+        cells are chosen, and an ``X`` of genes is neither read nor kept.
+    n_pcs
+        The number of columns to be used of a representation in ``obsm``. It is recorded, and all are kept.
     rng
-        Seeds that choice.
+        Seeds the choice of cells.
 
     Returns
     -------
     A new object in memory, with the chosen cells in their order. It keeps ``obs``, ``var``, ``obsm`` and ``uns``, but
-    not layers or graphs.
+    no graph, and no layer other than `use_rep`.
 
     ``X``
         The transformed markers.
@@ -91,28 +102,36 @@ def prepare(
     cells = select_cells(adata, wanted, {"sample_key": sample_key})
     samples = cells.labels.get("sample_key") or one_label(adata.n_obs, "all")
     rows = np.flatnonzero(cells.used)
-    matrix = Matrix(adata, rows, cofactor, channels, without, gate)
-    choices, columns = matrix.choices, matrix.columns
+    choices = Choices(cofactor, channels, without, gate)
+    space = _choose_space(adata, use_rep, n_pcs, choices)
+    matrix = Matrix(adata) if space.use_rep == "X" or choices.gates else None
+    columns = matrix.choose(choices, rows) if matrix and space.use_rep == "X" else None
 
-    gated = rows[choices.gate(matrix.numbers(rows, columns.gates))]
+    gated = matrix.gate(choices, rows) if matrix else rows
     members = [gated[each] for each in rows_by_code(samples.codes[gated], len(samples.names))]
-    markers = choices.settle({name: len(each) for name, each in zip(samples.names, members, strict=True)})
-    markers = [columns.markers[i] for i in markers]
+    remaining = choices.settle({name: len(each) for name, each in zip(samples.names, members, strict=True)})
     generator = np.random.default_rng(seed)
     kept = np.sort(np.concatenate([at_most(each, n_cells or len(each), generator) for each in members]))
-    x = matrix.numbers(kept, markers)
-    choices.transform(x)
 
-    obs = in_memory(adata.obs).iloc[kept].copy()
+    obs, var = in_memory(adata.obs).iloc[kept].copy(), in_memory(adata.var)
     obsm = {key: _rows_of(adata.obsm[key], kept) for key in adata.obsm}
-    quality = dict(zip(columns.quality, matrix.dense(kept, list(columns.quality.values())).T, strict=True))
-    for key, table in choices.quality(quality, obs.index).items():
-        obsm[key] = obsm[key].assign(**table) if isinstance(obsm.get(key), pd.DataFrame) else table
+    layers = {key: take(adata.layers[key], kept) for key in adata.layers or () if f"layers/{key}" == space.use_rep}
+    if matrix and columns:
+        markers = [columns.markers[i] for i in remaining]
+        x, var = matrix.numbers(kept, markers), var.iloc[markers]
+        choices.transform(x)
+        quality = dict(zip(columns.quality, matrix.dense(kept, list(columns.quality.values())).T, strict=True))
+        for key, table in choices.quality(quality, obs.index).items():
+            obsm[key] = obsm[key].assign(**table) if isinstance(obsm.get(key), pd.DataFrame) else table
+    else:
+        x = take(adata.X, kept) if is_panel(adata) else None
     counts = {
         name: np.bincount(samples.codes[each], minlength=len(samples.names))
         for name, each in (("n_events", rows), ("n_gated", gated), ("n_kept", kept))
     }
     params = {
+        "use_rep": space.use_rep,
+        "n_pcs": space.n_pcs,
         "where": conditions,
         "sample_key": key_columns(sample_key),
         "n_masked": cells.counts["n_masked"],
@@ -124,7 +143,21 @@ def prepare(
     earlier = {"earlier": uns["prepare"]} if "prepare" in uns else {}
     uns["prepare"] = choices.record(params, samples=pd.DataFrame({"sample": samples.names, **counts})) | earlier
     _drop_unused_labels(obs, uns)
-    return AnnData(x, obs=obs, var=matrix.var.iloc[markers].copy(), obsm=obsm, uns=uns)
+    return AnnData(x, obs=obs, var=var.copy(), obsm=obsm, layers=layers, uns=uns)
+
+
+def _choose_space(adata: AnnData, use_rep: str | None, n_pcs: int | None, choices: Choices) -> Representation:
+    given = {"cofactor": choices.cofactor, "channels": choices.panel.asked, "without": choices.panel.without}
+    about_x = [named(argument) for argument, value in given.items() if value]
+    if use_rep is None and (about_x or (is_panel(adata) and not embedding_key(adata, "pca"))):
+        use_rep = "X"
+    space = choose_representation(adata, use_rep, n_pcs, {})
+    if about_x and space.use_rep != "X":
+        raise InputError(
+            f"{listed(about_x)} can apply only to the channels in X, not to {named('use_rep', use_rep)}. "
+            "Leave out one or the other."
+        )
+    return space
 
 
 def _rows_of(entry: Any, rows: Ints) -> Any:
