@@ -49,17 +49,62 @@ def state_mixing(x, batch, n_neighbors):
     m = np.minimum(h, sizes - 1)
     apart = m * (m - 1) / (h * (h - 1))
     excess = (c * (c - 1) / (h * (h - 1))).mean(axis=0) / q - chance
-    most = 1 + (apart - chance).sum()
-    islands = np.clip(1 + excess.sum(), 1, most)
     large = sizes > h
+
+    pairs, assessed = overlap_matrix(x, batch, h), sizes >= min(h + 1, 10)
+    overlaps = np.full(pairs.shape, np.nan)
+    for a, b in itertools.permutations(np.flatnonzero(assessed), 2):
+        if pairs[a, a] + pairs[b, b]:
+            overlaps[a, b] = min(2 * pairs[a, b] / (pairs[a, a] + pairs[b, b]), 1)
     return {
         "cells": cell_scores(counts(near, batch), q),
-        "islands": islands,
-        "mixing": (1 / islands - 1 / most) / (1 - 1 / most),
+        "islands": np.clip(1 + excess.sum(), 1, 1 + (apart - chance).sum()),
         "excess": excess,
-        "separation": np.where(large, np.clip(excess / np.where(large, apart - chance, 1), 0, 1), np.nan),
+        "overlap": overlaps,
+        "separation": [1 - np.nanmean(row) if np.isfinite(row).any() else np.nan for row in overlaps],
         "neighbor_share": np.where(large, (c / (h * q)).mean(axis=0), np.nan),
     }
+
+
+def reach(x, batch, n_neighbors, shuffles):
+    """Return a state's mixing and its cells' reach, given the shuffled labels that are to stand for chance."""
+    n = len(x)
+    sizes = np.unique(batch, return_counts=True)[1]
+    q, h = sizes / n, min(n_neighbors, n // 2, sorted(sizes)[-2] - 1)
+    near, chance, m = neighbors(x, h), (sizes - 1) / (n - 1), np.minimum(h, sizes - 1)
+
+    def crowding(labels):
+        c = counts(near, labels)
+        r = 1 - chance.sum() + (c * (c - 1) / (h * (h - 1) * q)).sum(axis=1)
+        return np.column_stack([r, r[near]]).mean(axis=1)
+
+    real, by_chance = crowding(batch), []
+    for labels in shuffles:
+        by_chance.append(crowding(labels))
+        error = np.sqrt(np.mean([(values.mean() - 1) ** 2 for values in by_chance]))
+        if len(by_chance) >= 3 and abs(real.mean() - 1) > 10 * error:
+            break
+    signal = max(0, 1 - np.mean([values.var() for values in by_chance]) * max(real.mean(), 1) / max(real.var(), 1e-30))
+    estimate = real.mean() + np.sqrt(signal) * (real - real.mean())
+    if n - sizes.max() <= 200 * np.sqrt(len(sizes) - 1):
+        estimate = 1 + (estimate - 1) * np.clip(((real.mean() - 1) / error - 1.5) / 2, 0, 1)
+    values, room, large = 1 / np.maximum(estimate, 0.5), m * (m - 1) / (h * (h - 1)) - chance, sizes > h
+    floor = (q**2 / (q + room))[large].sum()
+    if not large.all():
+        floor += q[~large].sum() ** 2 / (q + room)[~large].sum()
+    return np.clip((values.mean() - floor) / (1 - floor), 0, 1), np.minimum(values, 1)
+
+
+def structure(x, baseline, batch):
+    """Return one state's structure, with every cell as a focal one."""
+    gains = np.zeros(2)
+    for name in np.unique(batch):
+        if (size := (batch == name).sum()) >= 20:
+            squared = cdist(baseline[batch == name], baseline[batch == name], "sqeuclidean")
+            for at, space in enumerate((x, baseline)):
+                near = np.take_along_axis(squared, neighbors(space[batch == name], min(10, size // 4)), axis=1)
+                gains[at] += squared.sum() / (size - 1) - near.mean(axis=1).sum()
+    return gains[0] / gains[1] if gains[1] else np.nan
 
 
 def _calibrated_row(costs, measure, target):
@@ -108,7 +153,7 @@ def mean_cdf_gap(units, in_first):
 def overlap_matrix(x, unit, k):
     c, sizes = counts(neighbors(x, k), unit), np.unique(unit, return_counts=True)[1]
     matrix = c.T @ c / np.outer(sizes, sizes)
-    np.fill_diagonal(matrix, (c * (c - 1)).sum(axis=0) / (sizes * (sizes - 1)))
+    np.fill_diagonal(matrix, (c * (c - 1)).sum(axis=0) / np.maximum(sizes * (sizes - 1), 1))
     return matrix * (len(x) - 1) / (k * (k - 1))
 
 

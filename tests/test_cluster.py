@@ -47,9 +47,10 @@ def adata():
 
 def assert_same_as_local(remote, adata, **options):
     smt.tl.within_state_mixing(adata, **options)
-    for level in ("state", "batch"):
+    for level in ("state", "batch", "pair"):
         assert_same_table(smt.get.mixing(remote, level), smt.get.mixing(adata, level))
-    np.testing.assert_array_equal(remote.obs["mixing_kl"], adata.obs["mixing_kl"])
+    for column in ("mixing_kl", "mixing_reach"):
+        np.testing.assert_array_equal(remote.obs[column], adata.obs[column])
 
 
 @pytest.mark.parametrize("search", ["exact", "approximate"])
@@ -64,9 +65,10 @@ def test_the_same_results_as_locally(client, adata, source, search, tmp_path):
 
 
 def test_the_other_mixing_tools(client, adata):
+    adata.obs["condition"] = adata.obs["batch"] % 2
     for key, options in {"local": {}, "remote": {"client": client}}.items():
-        smt.tl.compare_integrations(adata, ["X_pca", "other"], key_added=key, **options)
-        smt.tl.unrestricted_mixing(adata, key_added=f"{key} all", n_permutations=9, **options)
+        smt.tl.compare_integrations(adata, ["X_pca", "other"], condition_key="condition", key_added=key, **options)
+        smt.tl.unrestricted_mixing(adata, key_added=f"{key} all", n_permutations=9, max_cells=30_000, **options)
         smt.tl.mixing_sensitivity(adata, key_added=f"{key} sizes", n_neighbors=(5, 20), **options)
     assert_same_table(*(smt.get.integrations(adata, "state", key=key) for key in ("local", "remote")))
     for name in ("all", "sizes"):
@@ -99,7 +101,15 @@ def test_workers_read_the_cells_and_share_a_large_state(client, adata, monkeypat
     monkeypatch.setattr(cluster.distributed.Future, "result", record_fetch)
     monkeypatch.setattr(cluster._ClusterRunner, "wait", record_worker)
     smt.tl.within_state_mixing(remote, client=client)
-    assert fetched == {"apply", "effort", "count_extreme", "score_graph", "score_state"}
+    assert fetched == {
+        "apply",
+        "effort",
+        "count_extreme",
+        "score_graph",
+        "measure_reach",
+        "assign_blame",
+        "score_state",
+    }
     assert len(searchers) == 2
     assert_same_as_local(remote, adata)
 

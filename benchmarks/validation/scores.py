@@ -10,6 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import sc_mixtest as smt
 from validation import tools
+from validation.correction import RNA
 
 SCORES = ("mixing", "iLISI", "kBET", "BRAS", "sBEE")
 N_STATES, N_CELLS, N_DIMS = 3, 1000, 20
@@ -23,12 +24,6 @@ COMPOSITIONS = {
 }
 SEPARATIONS = {"Shuffled": 0, "Partly separated": 2.5, "Fully separated": 15}  # Between any two batches, in SD.
 NEIGHBORS = {15: "v", 30: "o", 90: "^"}
-RNA = {
-    "rna_cell_lines": "batch",
-    "rna_mixology": "batch",
-    "rna_pbmc_3chemistries": "batch",
-    "rna_tal1_chimera": "sample",
-}
 
 
 def all_scores(x, state, batch, k=None):

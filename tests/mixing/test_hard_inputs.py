@@ -91,7 +91,9 @@ def test_no_state_has_two_batches(one_in_all):
         ("ab", "too few cells", None),
         ("abb", "too few cells", None),
         ("aabb", "sparse overlap", 2),
-        ("aaabbb", "ok", 3),
+        ("aaabbb", "sparse overlap", 3),
+        ("a" * 50 + "b" * 9, "sparse overlap", 29),
+        ("a" * 50 + "bc" * 5, "ok", 30),
         ("ab" * 15, "ok", 15),
         ("a" * 99 + "b", "sparse overlap", 30),
         ("ab" * 50 + "c", "ok", 30),
@@ -154,7 +156,7 @@ def test_containers_of_coordinates(convert):
     x = (source.obsm["X_pca"] * 1e5).round()
     adata = make_adata(convert(x), batch=source.obs["batch"].array, cell_type="a")
     plain = reference.state_mixing(x, source.obs["batch"].to_numpy(), 30)
-    assert scored(adata)["mixing"][0] == pytest.approx(plain["mixing"])
+    assert scored(adata)["islands"][0] == pytest.approx(plain["islands"])
     np.testing.assert_allclose(adata.obs["mixing_kl"], plain["cells"]["kl"], atol=1e-10)
 
 
@@ -163,7 +165,9 @@ def test_containers_of_coordinates(convert):
     [
         ({"batch_key": "Bacth"}, KeyError, "batch_key='Bacth'.*Did you mean 'batch'"),
         ({"state_key": "celltype"}, KeyError, "Did you mean 'cell_type'"),
-        ({"state_key": None}, ValueError, "state_key=None"),
+        ({"state_key": None}, ValueError, r"state_key=None.*smt\.tl\.unrestricted_mixing"),
+        ({"state_key": ["cell_type", "batch"]}, ValueError, "must be different columns"),
+        ({"max_cells": 5}, ValueError, "max_cells=5"),
         ({"use_rep": "pca"}, KeyError, "Did you mean 'X_pca'"),
         ({"n_pcs": 6}, ValueError, "n_pcs=6 is more than the 5"),
         ({"n_neighbors": 1}, ValueError, "n_neighbors=1"),

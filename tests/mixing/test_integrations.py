@@ -85,14 +85,16 @@ def test_without_a_sound_embedding_there_is_no_winner(adata):
     smt.tl.compare_integrations(adata, ["X_noise"])
     assert smt.get.verdict(adata)[0] == "No embedding can be ranked."
     smt.tl.compare_integrations(adata, ["X_noise", "X_merged"])
-    assert "'slightly shifted' (purity 0.2" in smt.get.verdict(adata)[1]
+    assert smt.get.verdict(adata)[0] == "No embedding can be ranked."
+    smt.tl.compare_integrations(adata, ["X_noise", "X_merged"], baseline="X_merged")
+    assert "“slightly shifted” (purity 0.2" in smt.get.verdict(adata)[1]
     smt.tl.compare_integrations(adata, ["X_noise", "X_pca"], mask_obs=(adata.obs["cell_type"] == "separated"))
     assert summary(adata)["verdict"].tolist() == ["purity not assessed"] * 2
 
 
 def test_equal_embeddings_tie(adata):
     smt.tl.compare_integrations(adata, ["X", "X_pca"])
-    assert smt.get.verdict(adata) == ["X and X_pca tie for first."]
+    assert smt.get.verdict(adata)[0] == "X and X_pca tie for first."
 
 
 def test_beating_needs_higher_mixing_without_losing_purity():
@@ -101,11 +103,9 @@ def test_beating_needs_higher_mixing_without_losing_purity():
     assert lead(mixing, purity, 0)[:4] == pytest.approx((5, 1, 1, -0.02))
 
 
-def test_one_state_does_not_decide_a_trade_off():
-    mixing, purity = np.array([[0.0] * 6 + [1], [1] * 6 + [0.9]]), np.array([[0.8] * 7, [0.73] * 7])
-    beats = np.array([[0, lead(mixing, purity, 0).n_beats], [lead(mixing[::-1], purity[::-1], 0).n_beats, 0]])
-    assert beats.tolist() == [[0, 1], [0, 0]]
-    assert rank(np.array([True, True]), beats, mixing, purity).tolist() == [1, 1]
+def test_the_order_is_that_of_mean_mixing_with_near_ties():
+    mixing = np.array([0.99, 0.90, 0.885, 0.87, 0.5])
+    np.testing.assert_array_equal(rank(mixing < 0.95, mixing), [np.nan, 1, 1, 2, 4])
 
 
 def test_the_interval_is_that_of_a_mean_over_states():
@@ -142,10 +142,15 @@ def test_results_survive_saving(adata, use_reps, kind, tmp_path):
     assert words(smt.pl.integrations(loaded)) == words(smt.pl.integrations(adata))
 
 
-def test_plots_hide_the_scores_of_lost_states_and_place_the_means(adata):
+def test_plots_keep_the_scores_of_lost_states_in_view_and_leave_the_verdict_out(adata):
     table, scatter = smt.pl.integrations(adata)
     assert [label.get_text() for label in table.get_xticklabels()][::3] == ["X_corrected (#1)", "X_noise (not ranked)"]
-    assert table.collections[0].get_array().count(axis=0).tolist() == [6, 6, 4, 0]
+    values, rows = table.collections[0].get_array(), [label.get_text() for label in table.get_yticklabels()]
+    assert values[:7].count(axis=0).tolist() == [6, 6, 6, 6]
+    np.testing.assert_allclose(values[rows.index("Mean structure")], summary(adata)["structure"])
+    framed = {(rows[round(box.get_center()[1])], round(box.get_center()[0])) for box in table.patches}
+    assert {row for row, column in framed if column == 2} == {"mixed", "slightly shifted"}
+    assert "ranks first" not in words(table)
     means = {line.get_label(): line.get_xydata()[0] for line in scatter.lines if line.get_label() in ALL}
     np.testing.assert_allclose([means[name] for name in ALL], summary(adata).loc[ALL, ["purity", "mixing"]])
     for view in ("table", "scatter"):

@@ -65,7 +65,7 @@ def test_table_uses_the_objects_colours_by_name(adata):
     np.testing.assert_allclose(widths / widths.sum(), np.array([540, 45, 45]) / 630)
 
 
-@pytest.mark.parametrize("value", ["proportion", "separation", "neighbor_share"])
+@pytest.mark.parametrize("value", ["proportion", "separation", "reach", "neighbor_share"])
 def test_heat_map_holds_the_table(adata, value):
     ax = smt.pl.batch_composition(adata, value)
     (mesh,) = (item for item in ax.collections if isinstance(item, QuadMesh))

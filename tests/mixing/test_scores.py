@@ -6,11 +6,12 @@ import pandas as pd
 import pytest
 import reference
 from helpers import assert_same_table, blobs, make_adata
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
 import sc_mixtest as smt
+from sc_mixtest._core.jit import random_bits, shuffle
 from sc_mixtest._core.mixing import SCORES
 from sc_mixtest._core.mixing.expected import expected_scores
 
@@ -23,6 +24,7 @@ def one_state(x, batch, **options):
 
 @given(sizes=st.lists(st.integers(3, 60), min_size=2, max_size=6), k=st.integers(2, 50), seed=st.integers(0, 99))
 def test_against_the_plain_calculation(sizes, k, seed):
+    assume(sum(sizes) - max(sizes) >= 10)
     rng = np.random.default_rng(seed)
     batch = rng.permutation(np.repeat(range(len(sizes)), sizes))
     x = rng.normal(size=(len(batch), 3)) + rng.normal(size=(len(sizes), 3))[batch]
@@ -31,9 +33,37 @@ def test_against_the_plain_calculation(sizes, k, seed):
     for name, values in plain["cells"].items():
         np.testing.assert_allclose(adata.obs[f"mixing_{name}"], values, atol=1e-10)
         assert row[name] == pytest.approx(values.mean())
-    assert (row["mixing"], row["islands"]) == pytest.approx((plain["mixing"], plain["islands"]))
+    assert row["islands"] == pytest.approx(plain["islands"])
     for name in ("excess", "separation", "neighbor_share"):
         np.testing.assert_allclose(smt.get.mixing(adata, "batch")[name], plain[name], atol=1e-10)
+    for pair in smt.get.mixing(adata, "pair").itertuples():
+        assert pair.overlap == pytest.approx(plain["overlap"][int(pair.batch), int(pair.other)], nan_ok=True)
+    assert smt.get.mixing(adata, "pair")["overlap"].count() == np.isfinite(plain["overlap"]).sum()
+
+
+def the_same_shuffles(batch, count):
+    labels = batch.astype(np.uint16)
+    for number in range(1, count + 1):
+        shuffle(labels, random_bits(0, number))
+        yield labels.copy()
+
+
+@given(
+    sizes=st.lists(st.integers(3, 60), min_size=3, max_size=6) | st.just([450, 400, 20]),
+    k=st.integers(2, 50),
+    shift=st.sampled_from([0, 0.4, 2]),
+    seed=st.integers(0, 99),
+)
+def test_reach_against_the_plain_calculation(sizes, k, shift, seed):
+    assume(sum(sizes) - max(sizes) >= 10)
+    rng = np.random.default_rng(seed)
+    batch = rng.permutation(np.repeat(range(len(sizes)), sizes))
+    x = rng.normal(size=(len(batch), 3)) + shift * rng.normal(size=(len(sizes), 3))[batch]
+    row, adata = one_state(x, batch, n_neighbors=k, n_permutations=0)
+    mixing, reach = reference.reach(x, batch, k, the_same_shuffles(batch, 3 if sizes[0] == 450 else 24))
+    assert row["mixing"] == pytest.approx(mixing, abs=1e-9)
+    np.testing.assert_allclose(adata.obs["mixing_reach"], reach)
+    np.testing.assert_allclose(smt.get.mixing(adata, "batch")["reach"], pd.Series(reach).groupby(batch).mean())
 
 
 @pytest.mark.parametrize(("sizes", "k"), [((2, 2), 2), ((5, 1), 3), ((6, 4, 3, 1), 7), ((1,) * 8, 4)])
@@ -72,9 +102,9 @@ def test_worked_example():
         cell_type=[1] * 6 + [2] * 6,
         batch=list("AAAAAB" + "BBBBBA"),
     )
-    smt.tl.unrestricted_mixing(adata, n_neighbors=2)
-    with pytest.warns(UserWarning, match="No state"):
-        smt.tl.within_state_mixing(adata, n_neighbors=2)
+    for tool in (smt.tl.unrestricted_mixing, smt.tl.within_state_mixing):
+        with pytest.warns(UserWarning, match="No state"):
+            tool(adata, n_neighbors=2)
     assert smt.get.mixing(adata, "batch", key="unrestricted_mixing")["proportion"].tolist() == [0.5, 0.5]
     assert smt.get.mixing(adata, "batch")["proportion"].tolist() == pytest.approx([5 / 6, 1 / 6, 1 / 6, 5 / 6])
     assert adata.obs["unrestricted_mixing_entropy_norm"].iloc[0] == pytest.approx(1)
@@ -116,7 +146,7 @@ def test_a_noisy_batch_is_named():
     assert one_state(x, batch)[0]["uneven_batches"] == "noisy"
 
 
-@pytest.mark.parametrize("sizes", [(10, 9), (1100, 60, 40)], ids=["every cell is focal", "some are"])
+@pytest.mark.parametrize("sizes", [(11, 10), (1100, 60, 40)], ids=["every cell is focal", "some are"])
 def test_pvalues_are_uniform_under_shuffled_labels(sizes):
     rng = np.random.default_rng(0)
     batch = np.tile(np.repeat(range(len(sizes)), sizes), 200)
@@ -150,10 +180,11 @@ def test_summaries_weigh_cells_and_states_and_give_their_coverage():
 def test_sensitivity_equals_separate_runs_even_with_ties():
     adata = blobs()
     adata.obsm["X_pca"] = adata.obsm["X_pca"].round()
-    smt.tl.mixing_sensitivity(adata, n_neighbors=(150, 5, 30), n_permutations=19)
+    smt.tl.mixing_sensitivity(adata, n_neighbors=(150, 5, 30), n_permutations=19, per_cell=True)
     for k in (5, 30, 150):
         smt.tl.within_state_mixing(adata, n_neighbors=k, n_permutations=19)
-        for level in ("state", "batch", "summary"):
+        np.testing.assert_array_equal(adata.obs[f"mixing_sensitivity_{k}_reach"], adata.obs["mixing_reach"])
+        for level in ("state", "batch", "pair", "summary"):
             table = smt.get.mixing(adata, level, key="mixing_sensitivity").query(f"n_neighbors_requested == {k}")
             assert_same_table(table.iloc[:, 1:].reset_index(drop=True), smt.get.mixing(adata, level))
 
@@ -175,12 +206,14 @@ def test_reference_values(shared):
         adata = ad.read_h5ad(shared / "data" / f"{name}.h5ad")
         smt.tl.within_state_mixing(adata, batch_key, use_rep=use_rep)
         found = smt.get.mixing(adata).set_index("state").loc[expected["state"]]
-        assert found["status"].tolist() == expected["status"].tolist()
-        for column in expected.columns[5:]:
+        # The file's `mixing` and `separation` are those of format 1, which also scored a few more tiny states.
+        changed = found["status"].to_numpy() != expected["status"].to_numpy()
+        assert (found["status"][changed] == "sparse overlap").all()
+        for column in expected.columns[5:].drop("mixing"):
             np.testing.assert_allclose(found[column].to_numpy(float, na_value=np.nan), expected[column], atol=1e-3)
         wanted = batches[(batches["dataset"] == name) & (batches["use_rep"] == use_rep)].set_index(["state", "batch"])
         found = smt.get.mixing(adata, "batch").astype({"state": str, "batch": str}).set_index(["state", "batch"])
-        columns = wanted.columns[2:]
+        columns = wanted.columns[2:].drop("separation")
         np.testing.assert_allclose(found.loc[wanted.index, columns], wanted[columns], atol=1e-3)
 
 

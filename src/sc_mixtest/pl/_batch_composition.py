@@ -102,7 +102,7 @@ def batch_composition(
     strays = long[long["stray"]] if "stray" in long and value in {"separation", "reach"} else long[:0]
     strays = strays[strays["batch"].isin(table.columns)]
     for state, batch in zip(strays["state"], strays["batch"], strict=True):
-        frame(ax, names.index(state), list(table.columns).index(batch), style.INK)
+        frame(ax, names.index(state), list(table.columns).index(batch), "#1e90ff")
     colors = category_colors(adata, key_name(result.params["batch_key"]), table.columns)
     ax.bar(range(len(colors)), 0.25, 0.96, len(names) - 0.4, color=list(colors.values()))
     ax.set(xlim=(-0.5, len(colors) - 0.5), ylim=(len(names) - 0.15, -0.5))

@@ -9,7 +9,7 @@ from sc_mixtest._core.types import LABEL, Bools, Floats, Ints
 
 _FEWEST_CELLS = 10
 _MOST_BATCHES = 1000  # Their pairs are counted in a square.
-STRAY_MARGIN, STRAY_NOISE = 0.1, 2.5
+STRAY_MARGIN, STRAY_NOISE = 0.15, 1.5
 
 
 class Blame(NamedTuple):
@@ -38,5 +38,5 @@ def assign_blame(neighbors: Ints, h: int, batches: Ints, sizes: Ints) -> Blame:
     n_known = is_known.sum(axis=1)
     separation[assessed] = 1 - overlap.sum(axis=1, where=is_known) / np.where(n_known, n_known, np.nan)
     usual = np.sort(separation)[(np.count_nonzero(n_known) - 1) // 2]  # The lower median; NaN sorts last.
-    stray = separation - usual > STRAY_MARGIN + STRAY_NOISE / np.sqrt(sizes)
+    stray = separation - usual > np.maximum(STRAY_MARGIN, STRAY_NOISE / np.sqrt(sizes))
     return Blame(separation, stray, assessed, overlap[~np.tri(len(n), dtype=bool)])

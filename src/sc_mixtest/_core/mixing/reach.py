@@ -8,9 +8,9 @@ from sc_mixtest._core.jit import kernel, random_bits, shuffle
 from sc_mixtest._core.mixing.islands import pair_chances
 from sc_mixtest._core.types import Floats, Ints
 
-# Chance matters the more, the fewer cells lie outside the largest batch: it gets 24 shuffles at 100, and one at 2,400.
-_SHUFFLED_CELLS, _MOST_SHUFFLES = 2400, 24
-FEW_CELLS = 200
+_SHUFFLED_CELLS = 1000  # Shuffles go on until this many cells from outside the largest batch have been placed.
+FEW_CELLS, _SHUFFLES_OF_FEW = 200, 24
+_SURE_AFTER_SHUFFLES, _SURE_ERRORS = 3, 10
 CHANCE_ERRORS = (1.5, 3.5)
 _LEAST_CROWDING = 0.5
 
@@ -26,22 +26,18 @@ class Reach:
 
 def measure_reach(neighbors: Ints, h: int, batches: Ints, sizes: Ints, seed: int, keep_cells: bool) -> Reach:
     """Score a state from each cell's ``h`` nearest neighbours."""
-    crowding = _crowding(neighbors, h, batches, sizes)
-    n_outside = len(batches) - sizes.max()
-    labels, n_shuffles = batches.copy(), int(np.clip(_SHUFFLED_CELLS // n_outside, 1, _MOST_SHUFFLES))
-    local_noise = mean_noise = 0.0
-    for number in range(n_shuffles):
-        shuffle(labels, random_bits(seed, number))
-        shuffled = _crowding(neighbors, h, labels, sizes)
-        local_noise += shuffled.var() / n_shuffles
-        mean_noise += (shuffled.mean() - 1) ** 2 / n_shuffles
+    n, n_outside = len(batches), len(batches) - sizes.max()
+    own, crowding = np.empty(n), np.empty(n)
+    terms = 2 * n / (h * (h - 1) * sizes), (len(sizes) - 1) / (n - 1), np.zeros(len(sizes), np.int64), own
+    mean, variance = _crowding(neighbors, h, batches, *terms, crowding)
+    is_few = n_outside <= FEW_CELLS * np.sqrt(len(sizes) - 1)
+    n_shuffles = _SHUFFLES_OF_FEW * (mean > 1) if is_few else -(-_SHUFFLED_CELLS // n_outside)
+    local_noise, mean_noise = _chance(neighbors, h, batches.copy(), *terms, np.empty(n), n_shuffles, mean, seed)
 
-    mean, variance = crowding.mean(), crowding.var()
     signal = max(1 - local_noise * max(mean, 1) / variance, 0) if variance else 0
     excess = mean - 1 + np.sqrt(signal) * (crowding - mean)
-    if n_outside <= FEW_CELLS and mean_noise:
-        # Two of so few cells that lie close by chance would otherwise pass for a separation of the whole batch.
-        excess *= np.interp((mean - 1) / np.sqrt(mean_noise), CHANCE_ERRORS, (0, 1))
+    if is_few:  # Two of so few cells that lie close by chance would otherwise pass for a separation of their batch.
+        excess *= np.interp((mean - 1) / max(np.sqrt(mean_noise), 1e-12), CHANCE_ERRORS, (0, 1))
     reach = 1 / np.maximum(1 + excess, _LEAST_CROWDING)
     floor = _reach_when_apart(sizes, h)
     mixing = np.clip((reach.mean() - floor) / (1 - floor), 0, 1)  # Capping first would count noise against it.
@@ -57,20 +53,16 @@ def _reach_when_apart(sizes: Ints, h: int) -> float:
     return float((shares[shares > 0] ** 2 / (shares + room)[shares > 0]).sum())
 
 
-def _crowding(neighbors: Ints, h: int, batches: Ints, sizes: Ints) -> Floats:
-    """Return Σ p²/q without its sampling bias, averaged over each cell and its neighbours. It is 1 if they mix."""
-    n = len(batches)
-    own, around = np.empty(n), np.empty(n)
-    _weighted_pairs(neighbors, h, batches, 2 * n / (h * (h - 1) * sizes), np.zeros(len(sizes), np.int64), own)
-    _average_around(neighbors, h, own, around)
-    around += 1 - (n - len(sizes)) / (n - 1)
-    return around
-
-
 @kernel
-def _weighted_pairs(neighbors: Ints, h: int, batches: Ints, weights: Floats, tally: Ints, out: Floats) -> None:
+def _crowding(
+    neighbors: Ints, h: int, batches: Ints, weights: Floats, offset: float, tally: Ints, own: Floats, out: Floats
+) -> tuple[float, float]:
+    """Write Σ p²/q without its sampling bias, averaged over each cell and its neighbours: 1 where batches mix.
+
+    Return its mean and variance. ``tally`` holds zeros, and ``own`` is scratch.
+    """
     for cell in range(len(out)):
-        total = 0.0
+        total = offset
         for slot in range(np.uint64(h)):
             batch = batches[np.uint32(neighbors[cell, slot])]
             total += tally[batch] * weights[batch]
@@ -81,13 +73,40 @@ def _weighted_pairs(neighbors: Ints, h: int, batches: Ints, weights: Floats, tal
         else:
             for slot in range(np.uint64(h)):
                 tally[batches[np.uint32(neighbors[cell, slot])]] = 0
-        out[cell] = total
+        own[cell] = total
+    mean = variance = 0.0
+    for cell in range(len(out)):
+        total = own[cell]
+        for slot in range(np.uint64(h)):
+            total += own[np.uint32(neighbors[cell, slot])]
+        out[cell] = total / (h + 1)
+        mean += out[cell] / len(out)
+    for cell in range(len(out)):
+        variance += (out[cell] - mean) ** 2 / len(out)
+    return mean, variance
 
 
 @kernel
-def _average_around(neighbors: Ints, h: int, values: Floats, out: Floats) -> None:
-    for cell in range(len(out)):
-        total = values[cell]
-        for slot in range(np.uint64(h)):
-            total += values[np.uint32(neighbors[cell, slot])]
-        out[cell] = total / (h + 1)
+def _chance(
+    neighbors: Ints,
+    h: int,
+    batches: Ints,
+    weights: Floats,
+    offset: float,
+    tally: Ints,
+    own: Floats,
+    crowding: Floats,
+    n_shuffles: int,
+    observed: float,
+    seed: int,
+) -> tuple[float, float]:
+    """Return the variance of crowding between cells, and that of its mean, under shuffled labels."""
+    local_noise = mean_noise = 0.0
+    for done in range(1, n_shuffles + 1):
+        shuffle(batches, random_bits(seed, done))
+        mean, variance = _crowding(neighbors, h, batches, weights, offset, tally, own, crowding)
+        local_noise += (variance - local_noise) / done
+        mean_noise += ((mean - 1) ** 2 - mean_noise) / done
+        if done >= _SURE_AFTER_SHUFFLES and (observed - 1) ** 2 > _SURE_ERRORS**2 * mean_noise:
+            break
+    return local_noise, mean_noise

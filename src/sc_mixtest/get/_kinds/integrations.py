@@ -70,8 +70,8 @@ class Integrations(Kind):
         """Say which embedding leads, at what cost, and why any is not ranked."""
         sentences = self._outcome()
         if self.ranked:
-            if self.ranked[0] in self._merging:
-                sentences[0] += f" But {self.ranked[0]} may have erased a real difference between the conditions."
+            if erasing := [name for name in self._merging.index if self.means["rank"][name] == 1]:
+                sentences[0] += f" But {listed(erasing)} may have erased a real difference between the conditions."
             sentences += self._costs(self.ranked[0])
         unranked = self.means.index.drop(self.ranked)
         return [*sentences, *(f"{name} is not ranked: {self._fault(name)}." for name in unranked)]

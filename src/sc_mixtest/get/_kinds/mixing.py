@@ -14,6 +14,7 @@ from sc_mixtest.get._kinds import phrases
 from sc_mixtest.get._kinds.kind import MIXED, Figure, Kind
 
 _WELL_MIXED = 0.9
+_GOOD_OVERLAP = 0.75  # Chance alone lowers the overlap of small batches by up to about 0.1.
 _MOST_FINDINGS = 5
 _SCALE = "where 1 is as mixed as shuffled labels and 0 is fully separate"
 _FILES = {"mixing_states": "state", "mixing_batches": "batch", "mixing_summary": "summary", "mixing_pairs": "pair"}
@@ -88,6 +89,10 @@ class WithinStateMixing(Kind):
             return batches[:0]
         return batches[batches["stray"]].sort_values("separation", ascending=False, kind="stable")
 
+    @cached_property
+    def _pairs(self) -> pd.DataFrame:
+        return self.result.table("pair")
+
     def _strays(self, states: pd.DataFrame) -> dict[str, list[str]]:
         """Return those of some states in which each batch keeps apart, the most often astray first."""
         rows = self._stray_rows[self._stray_rows["state"].isin(states["state"])]
@@ -99,7 +104,12 @@ class WithinStateMixing(Kind):
             return ""
         strays = self._stray_rows.loc[self._stray_rows["state"] == row.state, "batch"]
         if len(strays):
-            return f": {say.names(strays, 3)} {'keeps' if len(strays) == 1 else 'keep'} apart from the other batches"
+            pairs = self._pairs[self._pairs["state"] == row.state]
+            among_rest = pairs.loc[~pairs["batch"].isin(strays) & ~pairs["other"].isin(strays), "overlap"].mean()
+            verb, rest = "keeps" if len(strays) == 1 else "keep", ", which do not mix well with each other either"
+            return (
+                f": {say.names(strays, 3)} {verb} apart from the other batches{rest * bool(among_rest < _GOOD_OVERLAP)}"
+            )
         if row.n_batches == 2:
             return ": its two batches keep apart from each other"
         return ": no one batch stands out as the cause"
@@ -135,7 +145,7 @@ class WithinStateMixing(Kind):
             sentences.append(
                 "A batch's separation is one minus its mean overlap (Morisita's index among the same neighbours) with "
                 "each other batch; a batch of n cells was said to keep apart if its separation exceeded the state's "
-                f"lower median by more than {limits['stray_margin']} + {limits['stray_noise']}/√n."
+                f"lower median by more than both {limits['stray_margin']} and {limits['stray_noise']}/√n."
             )
         if used["n_permutations"]:
             sentences.append(
@@ -196,7 +206,7 @@ class WithinStateMixing(Kind):
                 figures.append(Figure("mixing_map", caption, "mixing_map", key | {"basis": basis}))
             caption = f"Which batches keep apart {where}. The darker a square, the more that batch keeps to itself."
             figures.append(Figure("batch_composition", caption, "batch_composition", key | {"value": "separation"}))
-            if self.result.table("pair")["other"].nunique() > 1:
+            if self._pairs.dropna()["other"].nunique() > 1:
                 caption = f"Which batches mix with which {where}. Batches that mix form a dark block."
                 figures.append(Figure("batch_overlap", caption, "batch_overlap", key))
         else:

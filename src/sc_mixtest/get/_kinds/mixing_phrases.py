@@ -50,8 +50,9 @@ def score_methods(result: Result) -> list[str]:
         "That sum was averaged over the cell and its neighbours, and drawn towards the state's mean to remove the "
         "variance that shuffled batch labels gave; its reciprocal is the cell's reach, the share of the state that "
         "the cell mingles with.",
-        f"Where at most {limits['few_cells']} cells lay outside the largest batch, the sum's excess over 1 was "
-        f"disregarded up to {none} standard errors of its mean under shuffling, and counted in full from {whole}.",
+        f"Where at most {limits['few_cells']} √(B − 1) cells lay outside the largest of B batches, the sum's excess "
+        f"over 1 was disregarded up to {none} standard errors of its mean under shuffling, and counted in "
+        f"full from {whole}.",
         "The mixing score is the mean reach, scaled so that shuffled labels give 1 and fully separate batches 0.",
     ]
 
