@@ -3,7 +3,7 @@
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.store import read_current, read_result
+from sc_mixtest._adata.store import Result, read_current
 from sc_mixtest._docs import documented
 from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest
 
@@ -66,8 +66,15 @@ def rows_of_state(table: pd.DataFrame, state: object) -> pd.DataFrame:
     return table if state is None else table[table["state"] == str(state)]
 
 
-def tested_curves(adata: AnnData, key: str, state: object) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """Return the steps of each unit's curve and, after a test within blocks, the units that each comparison used."""
-    result = read_result(adata, key, ("cross_entropy_test",))
+def curves_tested(result: Result, state: object, pair: tuple[str, str] | None) -> pd.DataFrame:
+    """Return the steps of each unit's curve of cross entropy, with its weight and its block's shift.
+
+    After a test within blocks, they are the units that one pair of groups was tested on.
+    """
     steps = rows_of_state(result.table("cdfs"), state)
-    return steps, rows_of_state(result.table("tested"), state) if "tested" in result.entry else None
+    if pair is None or "tested" not in result.entry:
+        return steps.assign(weight=1.0, shift=0.0)
+    units = rows_of_state(result.table("tested"), state)
+    units = units[(units["group1"] == pair[0]) & (units["group2"] == pair[1])]
+    steps = steps.merge(units[["group", "replicate", "weight", "shift"]])
+    return steps.assign(value=steps["value"] + steps["shift"])

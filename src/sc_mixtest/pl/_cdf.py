@@ -11,10 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from sc_mixtest import get
+from sc_mixtest._adata.labels import key_name
 from sc_mixtest._adata.store import read_result
 from sc_mixtest._core.types import Floats
+from sc_mixtest._docs import documented
 from sc_mixtest._words import p_equals
-from sc_mixtest.get._comparisons import rows_of_state
+from sc_mixtest.get._comparisons import curves_tested, rows_of_state
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
 from sc_mixtest.pl._selection import choose
@@ -23,6 +25,7 @@ _POINTS = 600
 _TAIL = 0.005
 
 
+@documented
 @style.styled
 def cross_entropy_cdf(
     adata: AnnData,
@@ -34,37 +37,51 @@ def cross_entropy_cdf(
 ) -> Axes:
     """Draw the groups' distribution functions of cross entropy, with replicates as thin lines.
 
-    The largest L∞ among the groups shown is marked where it occurs, with its p-value and that p-value's unit.
+    The largest L∞ among the groups shown is marked where it occurs, with its p-value and that p-value's unit. After
+    a test within blocks, each pair of groups has its own replicates and levels, so only the marked pair is drawn.
 
     Parameters
     ----------
     adata
         Holds a result of `sc_mixtest.tl.cross_entropy_test`.
-    key
-        That tool's ``key_added``.
+    $key
     groups
         The groups to draw. Name two to mark their gap.
-    state
-        The state to draw, for a test by state.
-    ax
-        Draw here, instead of in a new figure.
+    $state
+    $ax
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> adata = smt.datasets.simulated_samples(n_cells=50)
+    >>> adata.obsm["X_flat"] = adata.X[:, :2]
+    >>> smt.tl.cross_entropy(adata, "flat")
+    >>> smt.tl.cross_entropy_test(adata, "condition", replicate_key="sample")
+    >>> smt.pl.cross_entropy_cdf(adata).get_xlabel()
+    'Cross entropy'
     """
     result = read_result(adata, key, ("cross_entropy_test",))
-    table, steps = rows_of_state(get.comparisons(adata, key), state), result.table("cdfs")
-    if state is not None:
-        steps = steps[steps["state"] == str(state)]
+    table = rows_of_state(get.comparisons(adata, key), state)
     known = list(table["group1"].cat.categories)
     names = known if groups is None else choose("groups", groups, known)
     table = table[table["group1"].isin(names) & table["group2"].isin(names)]
+    by_replicates = result.params["replicate_key"] is not None
+    statistic = "linf_replicates" if by_replicates else "linf"
+    largest: Any = table.nlargest(1, statistic).iloc[0] if table[statistic].notna().any() else None
+    pair = None if largest is None else (largest["group1"], largest["group2"])
+    steps = curves_tested(result, state, pair)
+    if pair and "tested" in result.entry:
+        names = [name for name in names if name in pair]
     steps = steps[steps["group"].isin(names)]
-    colors = category_colors(adata, result.params["groupby"], names)
-    by_replicates = "replicate" in steps
+    colors = category_colors(adata, key_name(result.params["groupby"]), names)
     n_columns = -(-(len(names) + 2) // style.LEGEND_ROWS)
     width = 4.8 + n_columns * (max(style.label_inches(names), 1.0) + 0.5)
     ax = style.axes(ax, width, 4.0 if len(names) < 15 else 5.0)
 
-    statistic = "linf_replicates" if by_replicates else "linf"
-    largest: Any = table.nlargest(1, statistic).iloc[0] if table[statistic].notna().any() else None
     grid = _grid(steps, None if largest is None else largest[f"{statistic}_at"])
     entries: dict[str, Artist] = {}
     means = {}
@@ -79,7 +96,7 @@ def cross_entropy_cdf(
         )
         if by_replicates:
             ax.plot(grid, curves.T, color=colors[name], lw=0.4, alpha=0.45, zorder=1)
-        means[name] = curves.mean(axis=0)
+        means[name] = np.average(curves, axis=0, weights=[unit["weight"].iloc[0] for unit in units])
         (entries[name],) = ax.plot(grid, means[name], color=colors[name], lw=1.8 if len(names) < 10 else 1, label=name)
     if by_replicates:
         entries["One replicate"] = Line2D([], [], color=style.MUTED, lw=0.4)
@@ -93,7 +110,8 @@ def cross_entropy_cdf(
         ax.annotate(f"L∞ = {gap:.3f}", (at, middle - gap / 2), (8, -8), textcoords="offset points", bbox=box)
         finding = _finding(largest, len(table))
     values = "Cross entropy" if result.params["key"] == "cross_entropy" else result.params["key"]
-    ax.set(xlabel=values + ("" if state is None else f" in {state}"), ylabel="Share of cells at or below")
+    values += ("" if state is None else f" in {state}") + ", with the blocks levelled" * bool(steps["shift"].any())
+    ax.set(xlabel=values, ylabel="Share of cells at or below")
     ax.set_ylim(-0.02, 1.02)
     style.legend(ax, entries, columns=n_columns)
     style.heading(ax, *finding, width=75)
@@ -120,4 +138,7 @@ def _finding(row: Any, n_comparisons: int) -> list[str]:
     else:
         adjusted = "Adjusted " if row["pvalue_adj"] != row["pvalue"] else ""
         verdict = f"{adjusted}{p_equals(row['pvalue_adj'])}, with {unit}"
-    return [pair + f", the largest of {n_comparisons:,} gaps" * (n_comparisons > 1), verdict, row["note"].capitalize()]
+    limit = f"This test cannot show a difference here: p cannot be under {row['pvalue_adj_min']:.2g}" * bool(
+        row["note"]
+    )
+    return [pair + f", the largest of {n_comparisons:,} gaps" * (n_comparisons > 1), verdict, limit]

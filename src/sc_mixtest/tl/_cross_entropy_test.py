@@ -1,26 +1,26 @@
 """The cross entropy test."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.destination import check_destination
-from sc_mixtest._adata.labels import Key, Mask, read_labels, read_values
-from sc_mixtest._adata.store import Result, is_result, owner_of, write_result
+from sc_mixtest._adata.labels import Key, Mask
+from sc_mixtest._adata.store import write_result
 from sc_mixtest._checks import Seed, one_of, seed_from
 from sc_mixtest._core.comparison.cell_tests import RankTest
 from sc_mixtest._core.comparison.linf import CAUTION, block_adjustment, compare_distributions, steps_to_draw
 from sc_mixtest._core.types import Floats
 from sc_mixtest._docs import documented
-from sc_mixtest._messages import InputError, UnknownKeyError, in_python, keeps_warnings, named
+from sc_mixtest._messages import InputError, keeps_warnings, named
 from sc_mixtest._progress import progress
+from sc_mixtest.tl._cross_entropy_values import check_one_size, find_source, read_cross_entropy
 from sc_mixtest.tl._searching import open_runner
 from sc_mixtest.tl._study import Correction, Study, read_study, welch_caution
 from sc_mixtest.tl._study_table import comparison_table, group_columns, warn_of_limits, was_thinned
 
-_MAP_SIZE_RATIO = 1.02
 _STRICT_ALPHA, _STRICT_ABOVE = 0.001, 10_000  # The advice of Roca et al. for the test on cells.
 
 
@@ -116,14 +116,16 @@ def cross_entropy_test(
     """
     check_destination(adata, key_added, (), copy)
     one_of("test", test, ("ks", "rank"))
-    seed, values = seed_from(rng), _read_cross_entropy(adata, key, key_added)
+    seed, values = seed_from(rng), read_cross_entropy(adata, key)
+    if key_added == key:
+        raise InputError(f"{named('key_added', key)} would replace the values that are tested. Choose another.")
     keys = {"groupby": groupby, "replicate_key": replicate_key, "state_key": state_key, "block_key": block_key}
-    source = _find_source(adata, key)
+    source = find_source(adata, key)
     study = read_study(
         adata, keys, reference, correction, n_permutations, min_cells, mask_obs, values, paired=paired, pool=pool
     )
-    if source and source.params.get("map_key"):
-        _check_map_sizes(adata, study, source)
+    sides = ([unit.rows for side in comparison.sides for unit in side] for comparison in study.comparisons)
+    check_one_size(adata, source, (np.concatenate(rows) for rows in sides if rows))
 
     samples: dict[int, dict[int, Floats]] = {comparison.state: {} for comparison in study.comparisons}
     for (state, group), units in study.units.items():
@@ -152,62 +154,6 @@ def cross_entropy_test(
     stored = write_result(adata, key_added, "cross_entropy_test", params, tables, labels=[groupby], copy=copy)
     warn_of_limits(table)  # Not stored: a report words it to suit the other tests that it shows.
     return stored
-
-
-def _read_cross_entropy(adata: AnnData, key: str, key_added: str) -> Floats:
-    if key == "cross_entropy" and key not in adata.obs.columns:
-        raise UnknownKeyError(
-            f"adata.obs has no 'cross_entropy'. Run smt.tl.cross_entropy first, or pass its key_added as {named('key')}."
-        )
-    if key_added == key:
-        raise InputError(f"{named('key_added', key)} would replace the values that are tested. Choose another.")
-    values = read_values(adata, key, "key")
-    if n_infinite := np.isinf(values).sum():
-        raise InputError(f"{named('key', key)} has {n_infinite:,} infinite values. Correct them, or set them to NaN.")
-    return values
-
-
-def _find_source(adata: AnnData, key: str) -> Result | None:
-    """Return the result that wrote the values, if one did. Refuse values that several runs may have written."""
-    record: Any = adata.uns.get(key)
-    if is_result(record) and "cross_entropy" in (record.get("tool"), key):
-        # Concatenating keeps the first object's record, or only the parts on which all records agree.
-        cells = record.get("cells", {})
-        is_joined = "fingerprint" not in cells or "obs_columns" not in record or cells.get("n_obs", 0) < adata.n_obs
-    else:
-        is_joined = f"{key}_kl" in adata.obs.columns and owner_of(adata, key) is None
-    if is_joined:
-        raise InputError(
-            f"The record of how {key!r} was computed is gone or describes fewer cells, as after concatenating objects. "
-            "Values from separate maps differ even between like samples, so they cannot be tested. Make one map of "
-            "all the cells and score it" + in_python(", with smt.tl.embed and smt.tl.cross_entropy") + ". Separate "
-            f"maps of equal size can instead be scored again in this object, with {named('map_key')}."
-        )
-    return owner_of(adata, key)
-
-
-def _check_map_sizes(adata: AnnData, study: Study, source: Result) -> None:
-    """Cross entropy grows with a map's size, which alone would make groups on unequal maps differ."""
-    maps = read_labels(adata, source.params["map_key"], "map_key")
-    stored = source.table("maps")
-    size_of = dict(zip(stored["map"], stored["n_cells"], strict=True))
-    touched = {
-        place: {int(code) for unit in units for code in np.unique(maps.codes[unit.rows])}
-        for place, units in study.units.items()
-    }
-    for comparison in study.comparisons:
-        codes = set().union(*(touched[comparison.state, group] for group in comparison.groups))
-        if -1 in codes or any(maps.names[code] not in size_of for code in codes):
-            raise InputError(
-                f"The labels of {named('map_key', source.params['map_key'])} have changed. Compute cross entropy again."
-            )
-        names = sorted((maps.names[code] for code in codes), key=size_of.__getitem__)
-        if names and size_of[names[-1]] > _MAP_SIZE_RATIO * size_of[names[0]]:
-            raise InputError(
-                f"The maps {names[0]!r} and {names[-1]!r} have {size_of[names[0]]:,} and {size_of[names[-1]]:,} "
-                "cells, and separate maps compare only when their sizes are within 2%. Make one joint map, or take "
-                f"equal cells{in_python(' with smt.pp.balance')} and make each map again."
-            )
 
 
 def _cdfs(study: Study, values: Floats) -> pd.DataFrame:

@@ -60,7 +60,7 @@ class CrossEntropyTest(PairwiseTest):
             sentences.append(f"With over {many:,} cells and no replicates, this test needs p < {level}.")
         if source := self.params.get("cross_entropy"):
             sentences.append(
-                f"Cross entropy was measured on the {map_name(source['basis'])} map of {phrases.space(source)}."
+                f"Cross entropy was measured on the {map_name(source['basis'])} map, made from {phrases.space(source)}."
             )
         return sentences
 

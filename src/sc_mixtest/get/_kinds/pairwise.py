@@ -111,10 +111,12 @@ class PairwiseTest(Kind):
         if differs.sum() > 2:
             what = "The groups" if self.by_replicates else "The measured cells"
             return f"{what} differ in {differs.sum():,} of {len(differs):,} comparisons{by}."
-        opening, joint = (
-            ("", "differs from") if self.by_replicates else ("The cells measured in ", "differ from those in")
+        rows = self.table[differs].itertuples()
+        if self.by_replicates:
+            return f"{', and '.join(_pair(row, 'differs from') for row in rows)}{by}."
+        return (
+            f"The cells measured in {', and those in '.join(_pair(row, 'differ from those in') for row in rows)}{by}."
         )
-        return f"{opening}{', and '.join(_pair(row, joint) for row in self.table[differs].itertuples())}{by}."
 
     def _finding(self, row: Any) -> str:
         if row.status.startswith("absent"):
@@ -125,7 +127,7 @@ class PairwiseTest(Kind):
         if row.status != "ok":
             outcome = f"There is no p-value ({row.status})"
         elif row.note:
-            outcome = f"Its p-value could not have been under {row.pvalue_adj_min:.2g} ({p})"
+            outcome = f"With this design, {self.name} cannot give less than {row.pvalue_adj_min:.2g} ({p})"
         elif self.is_beside_headline:
             outcome = f"By itself, {self.name} gives {p}"
         else:
