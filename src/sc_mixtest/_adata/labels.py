@@ -49,6 +49,8 @@ def check_adata(adata: object) -> None:
     """Refuse anything but an AnnData or a MuData, whose own ``obs``, ``obsm`` and ``uns`` serve alike."""
     if not isinstance(adata, AnnData) and not is_mudata(adata):
         raise WrongTypeError(f"adata must be an AnnData or a MuData, not {type(adata).__name__}.")
+    if is_mudata(adata) and adata.is_view:  # type: ignore[attr-defined]
+        raise InputError("A view of a MuData shares its results with the whole. Pass its .copy(), or use mask_obs.")
 
 
 def is_mudata(adata: object) -> bool:

@@ -1,6 +1,6 @@
 """Choose, read and check the coordinates that neighbours are searched in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_mixtest._adata.columns import check_markers, rows_to_judge, warn_if_raw
 from sc_mixtest._adata.labels import is_mudata
 from sc_mixtest._checks import whole_number
 from sc_mixtest._core.coordinates import is_lazy
 from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.types import Bools, Floats, Ints
 from sc_mixtest._messages import InputError, UnknownKeyError, in_python, named, suggest, warn
+from sc_mixtest._words import map_name
 
 MAX_PANEL = 200
 _SMALL_X = 50  # scanpy searches X itself up to this many variables.
@@ -122,7 +124,20 @@ def embedding_key(adata: AnnData, name: str) -> str | None:
 def matrix_names(adata: AnnData) -> list[str]:
     """Return each ``use_rep`` that names a table of some kind."""
     layers = [_LAYER + name for name in adata.layers or () if name is not None]
-    return [*(key for key in adata.obsm if len(adata.obsm[key].shape) == 2), *["X"] * _has_x(adata), *layers]
+    masks = adata.mod if is_mudata(adata) else ()
+    tables = [key for key in adata.obsm if len(adata.obsm[key].shape) == 2 and key not in masks]
+    return [*tables, *["X"] * _has_x(adata), *layers]
+
+
+def small_matrices(adata: AnnData) -> list[str]:
+    """Return each ``use_rep`` that holds numbers and is cheap to read. ``X`` and layers on disk are not."""
+    names = []
+    for name in matrix_names(adata):
+        if name in adata.obsm or (is_panel(adata) and not adata.isbacked):
+            x = _find_matrix(adata, name)
+            if x.dtype.kind in "iuf" and 0 < x.shape[1] <= _WIDE and (name in adata.obsm or not is_lazy(x)):
+                names.append(name)
+    return names
 
 
 def is_panel(adata: AnnData) -> bool:
@@ -148,6 +163,11 @@ def read_coordinates(
                 f"{adata.obs_names[bad[0]]!r}, in row {bad[0]}. "
                 f"Correct them{in_python(', or leave them out with mask_obs')}."
             )
+    if representation.use_rep not in adata.obsm and used.any():
+        sample = runner.take(x, rows_to_judge(np.flatnonzero(used))).result()
+        if isinstance(representation, _UnaskedX) and is_panel(adata):
+            check_markers(adata, sample)
+        warn_if_raw(sample)
     return x
 
 
@@ -161,6 +181,27 @@ def _faults(x: Floats, metric: str) -> Ints:
     if not (finite := np.isfinite(x)).all():
         faults[~finite.all(axis=1)] = 1
     return faults
+
+
+def column_names(adata: AnnData, representation: Representation) -> list[str]:
+    """Name the columns of a representation: by variable, by a table's headers, or else by number."""
+    key, n_columns = representation.use_rep, count_columns(adata, representation)
+    names = adata.var_names if key not in adata.obsm else getattr(adata.obsm[key], "columns", None)
+    if names is None:
+        return [f"{map_name(key)} {number + 1}" for number in range(n_columns)]
+    return [str(name) for name in names][:n_columns]
+
+
+def only_matrices(adata: AnnData, names: Sequence[str]) -> AnnData:
+    """Return a scratch object that shares some matrices with this one, and has nothing else but its names."""
+    matrices = {name: open_matrix(adata, Representation(name, None)) for name in dict.fromkeys(names)}
+    return AnnData(
+        matrices.get("X"),
+        obs=pd.DataFrame(index=np.arange(adata.n_obs).astype(str)),
+        var=pd.DataFrame(index=adata.var_names),
+        obsm={name: x for name, x in matrices.items() if name in adata.obsm},
+        layers={name.removeprefix(_LAYER): x for name, x in matrices.items() if name.startswith(_LAYER)},
+    )
 
 
 def count_columns(adata: AnnData, representation: Representation) -> int:

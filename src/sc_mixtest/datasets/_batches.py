@@ -5,6 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._checks import Seed, seed_from
+from sc_mixtest._docs import documented
 
 _N_DIMS = 10
 _BATCHES = ("batch 1", "batch 2", "batch 3")
@@ -20,14 +21,25 @@ _STATES = {
 }
 
 
+@documented
 def simulated_batches(*, rng: Seed = 0) -> AnnData:
     """Simulate 3,020 cells in three batches and seven states, each named for its right answer.
+
+    Parameters
+    ----------
+    $rng
 
     Returns
     -------
     ``obs`` has ``batch`` and ``cell_type``. ``X`` and ``obsm["X_pca"]`` hold the same ten coordinates. ``obsm`` also
     has three simulated integrations: ``X_corrected`` removes nearly all of each batch's shift, ``X_merged`` also
     lays two states on each other, and ``X_noise`` is noise alone.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> smt.datasets.simulated_batches().shape
+    (3020, 10)
     """
     generator = np.random.default_rng(seed_from(rng))
     sizes = np.array([sizes for sizes, _ in _STATES.values()])

@@ -5,21 +5,37 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._checks import Seed, seed_from, whole_number
+from sc_mixtest._docs import documented
 
 _CONDITIONS = ("control", "sham", "treated")
 _STATES = ("T cell", "B cell", "monocyte")
 _N_MARKERS = 8
 
 
+@documented
 def simulated_samples(*, n_replicates: int = 6, n_cells: int = 300, rng: Seed = 0) -> AnnData:
     """Simulate mice in three conditions, with ``n_cells`` from each mouse.
 
     ``sham`` is drawn exactly as ``control`` is, but every mouse differs a little from every other, which a test on
     cells can take for an effect. In ``treated``, monocytes are commoner, and have moved and become more alike.
 
+    Parameters
+    ----------
+    n_replicates
+        The mice in each condition.
+    n_cells
+        The cells from each mouse.
+    $rng
+
     Returns
     -------
     ``X`` has eight markers, and ``obs`` has ``sample``, ``condition`` and ``cell_type``.
+
+    Examples
+    --------
+    >>> import sc_mixtest as smt
+    >>> smt.datasets.simulated_samples(n_replicates=4, n_cells=100).shape
+    (1200, 8)
     """
     n_replicates, n_cells = whole_number("n_replicates", n_replicates, 1), whole_number("n_cells", n_cells, 1)
     generator = np.random.default_rng(seed_from(rng))

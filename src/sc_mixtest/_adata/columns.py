@@ -1,0 +1,70 @@
+"""Judge the columns of ``X`` as the reader judges a file's, since an object may have been made without it."""
+
+from anndata import AnnData
+
+from sc_mixtest._core.scale import looks_raw
+from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._messages import InputError, in_python, named, warn
+from sc_mixtest._words import listed
+
+# These differ between tubes by their nature, so even a narrow one can make alike groups differ.
+_BOOKKEEPING = {"time", "event counter", "sample or cluster label", "follows the order of events", "numbers the events"}
+_DECISIVE_SHARE = 0.2
+
+
+def rows_to_judge(rows: Ints) -> Ints:
+    """Choose a few of some ascending rows."""
+    from sc_mixtest.io._bookkeeping import probe_rows
+
+    return rows[probe_rows(len(rows))]
+
+
+def quality_kind(name: str) -> str:
+    """Return "viability", "DNA" or "beads" for a channel of that kind, and else nothing."""
+    from sc_mixtest.io._markers import QUALITY, why_not_marker
+
+    return reason if (reason := why_not_marker(name)) in QUALITY else ""
+
+
+def non_markers(adata: AnnData, sample: Floats) -> dict[str, str]:
+    """Return the reason for each column of ``X`` that is no marker, judged by its name and by some rows."""
+    from sc_mixtest.io._bookkeeping import FEWEST_EVENTS, SWAMPS, bookkeeping, swamping
+    from sc_mixtest.io._markers import why_not_marker
+
+    if "read_samples" in adata.uns or "prepare" in adata.uns:  # The channels have been chosen already.
+        return {}
+    names = [str(name) for name in adata.var_names]
+    reasons = ["" if len(name) < 2 or name.isdigit() else why_not_marker(name) for name in names]
+    if len(sample) >= FEWEST_EVENTS:
+        by_values = bookkeeping(sample, [False] * len(names))
+        reasons = [own or other * (other in _BOOKKEEPING) for own, other in zip(reasons, by_values, strict=True)]
+    for at in swamping(sample):
+        reasons[at] = reasons[at] or SWAMPS
+    return {} if all(reasons) else {name: reason for name, reason in zip(names, reasons, strict=True) if reason}
+
+
+def check_markers(adata: AnnData, sample: Floats) -> None:
+    """Refuse an ``X`` whose other columns could decide a result, and warn of those that are too narrow to."""
+    if not (reasons := non_markers(adata, sample)):
+        return
+    variances = sample.var(axis=0, dtype=float)
+    is_decisive = variances[adata.var_names.isin(reasons)].sum() > _DECISIVE_SHARE * variances.sum()
+    columns = listed((f"{name} ({reason})" for name, reason in reasons.items()), 12)
+    leave = in_python("Keep the markers alone, as smt.pp.prepare does", f"Leave them out with {named('without')}")
+    advice = f"{leave}; or, to use every column, pass {named('use_rep', 'X')}."
+    if is_decisive or _BOOKKEEPING & set(reasons.values()):
+        raise InputError(f"Some columns of the data are not markers, and could decide the result: {columns}. {advice}")
+    warn(f"Some columns of the data are not markers, and are used as if they were: {columns}. {advice}")
+
+
+def warn_if_raw(sample: Floats) -> None:
+    """Warn of values that were never transformed."""
+    if looks_raw(sample):
+        warn(
+            f"The values reach {sample.max():,.0f}, as raw intensities or counts do, so the brightest cells and "
+            "channels decide the result. Transform them first"
+            + in_python(
+                ": for cytometry, with smt.pp.prepare(adata, cofactor=smt.io.suggest_cofactor(adata)).",
+                f", with {named('cofactor')}.",
+            )
+        )
