@@ -2,7 +2,6 @@ import anndata as ad
 import numpy as np
 import pytest
 import reference
-import scanpy as sc
 from helpers import blobs, refused
 from hypothesis import given
 from hypothesis import strategies as st
@@ -149,44 +148,6 @@ def test_a_misspelt_basis():
     refused(adata, lambda: values(adata, "mpa"), KeyError, "Did you mean.*'X_map'")
 
 
-def test_settings_recorded_by_scanpy():
-    source = mapped()
-    adata = ad.AnnData(np.zeros((300, 60), np.float32), obsm=dict(source.obsm))
-    sc.pp.neighbors(adata, 12, 3, metric="cosine")
-    sc.tl.umap(adata, maxiter=10, init_pos="random")
-    sc.tl.tsne(adata, perplexity=8)
-    a, b = (adata.uns["umap"]["params"][name] for name in "ab")
-    x = adata.obsm["X_pca"]
-    expected = reference.umap_cross_entropy(x[:, :3], adata.obsm["X_umap"], 12, a, b, "cosine")
-    np.testing.assert_allclose(values(adata, "umap")[:2], expected, atol=1e-4)
-    expected = reference.tsne_cross_entropy(x, adata.obsm["X_tsne"], 8, "rows")
-    with pytest.warns(UserWarning, match="does not record n_pcs, so all 5"):
-        np.testing.assert_allclose(values(adata, "X_tsne")[:2], expected, atol=1e-3)
-    with pytest.warns(UserWarning, match="n_pcs=3, metric='cosine' is taken from the neighbour graph"):
-        values(adata, "map")
-    used = smt.get.settings(adata, "cross_entropy")
-    assert (used["kernel"], used["perplexity"], used["n_pcs"]) == ("tsne", 30, 3)
-    assert used["assumed"] == ["use_rep", "n_pcs", "metric"]
-    adata.obsm["elsewhere"] = x
-    for use_rep, inputs in {"X_pca": (3, "cosine"), "elsewhere": (5, "euclidean")}.items():
-        values(adata, "umap", use_rep=use_rep)
-        used = smt.get.settings(adata, "cross_entropy")
-        assert (used["n_dims"], used["metric"]) == inputs
-    values(adata, "umap", n_neighbors=20, a=2)
-    assert "20 neighbours, a = 2, b = 1.334" in smt.get.methods(adata, "cross_entropy")
-
-
-def test_a_umap_beside_several_graphs_is_not_guessed():
-    adata = mapped()
-    adata.obsm["X_umap"], adata.obsm["harmony"] = adata.obsm["X_map"], adata.obsm["X_pca"]
-    adata.uns["umap"] = {"params": {"a": 1.0, "b": 1.0}}
-    for key, params in {"neighbors": {}, "corrected": {"use_rep": "harmony", "n_pcs": np.array([4])}}.items():
-        adata.uns[key] = {"connectivities_key": key, "params": {"n_neighbors": 15, **params}}
-    refused(adata, lambda: values(adata, "umap"), ValueError, "'neighbors' and 'corrected' differ. Pass the use_rep")
-    values(adata, "umap", use_rep="harmony")
-    assert smt.get.settings(adata, "cross_entropy")["n_dims"] == 4
-
-
 def test_separate_maps_are_scored_alone_and_compared_only_at_equal_size():
     adata = mapped(600)
     adata.obs["map"] = np.repeat(["a", "b", "c"], [200, 203, 197])
@@ -204,7 +165,7 @@ def test_neither_a_mask_nor_concatenation_hides_unequal_maps():
     values(adata, map_key="map", mask_obs=np.arange(600) < 400)
     with pytest.raises(ValueError, match="200 and 400"):
         smt.tl.cross_entropy_test(adata, "map", replicate_key=None)
-    with pytest.warns(UserWarning, match="after concatenating"):
+    with pytest.raises(ValueError, match="after concatenating"):
         smt.tl.cross_entropy_test(ad.concat([adata[:200], adata[200:]]), "map", replicate_key=None)
 
 

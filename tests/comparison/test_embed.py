@@ -44,17 +44,36 @@ def test_layout_options_change_the_map_and_are_recorded(method, change):
     assert reference.purity(y, adata.obs["cell_type"].to_numpy(), 10).min() > 0.95
     assert change.items() <= adata.uns[method]["params"].items()
     smt.tl.cross_entropy(adata, method)
-    assert ("50 iterations" if "n_iterations" in change else "parallel optimiser") in smt.get.methods(
-        adata, "cross_entropy"
-    )
+    assert (
+        "then 50 iterations"
+        if method == "tsne"
+        else "50 iterations"
+        if "n_iterations" in change
+        else "parallel optimiser"
+    ) in smt.get.methods(adata, "cross_entropy")
+
+
+@pytest.mark.parametrize("name", ["cytof_bcrxl", "rna_covid_pbmc"])
+def test_the_short_schedule_fits_as_well_as_the_default_of_opentsne(shared, name):
+    from openTSNE import TSNE
+
+    adata = ad.read_h5ad(shared / "data" / f"{name}.h5ad")
+    adata = adata[:: adata.n_obs // 1100].copy()
+    adata.obsm["theirs"] = np.array(TSNE(neighbors="exact", random_state=0).fit(adata.X))
+    smt.tl.embed(adata, "tsne")
+    scored = (smt.tl.cross_entropy(adata, basis, normalize="global", copy=True) for basis in ("tsne", "theirs"))
+    ours, theirs = (each.obs["cross_entropy_kl"].mean() for each in scored)
+    assert ours < 1.03 * theirs
 
 
 def test_a_named_map_of_some_cells():
     adata, mask = blobs(80), np.arange(80) >= 20
     smt.tl.embed(adata, "tsne", perplexity=5, key_added="mine", mask_obs=mask)
     assert np.isfinite(adata.obsm["mine"]).all(axis=1).tolist() == mask.tolist()
-    with pytest.warns(UserWarning, match="made from 60 cells, but 40 are scored"):
-        smt.tl.cross_entropy(adata[40:].copy(), "mine")
+    with pytest.warns(UserWarning, match="made from 60 cells, but 58 are scored"):
+        smt.tl.cross_entropy(adata[22:].copy(), "mine")
+    fewer = adata[40:].copy()
+    refused(fewer, lambda: smt.tl.cross_entropy(fewer, "mine"), ValueError, "60 cells, but 40.*mask_obs")
     smt.tl.cross_entropy(adata, "mine", mask_obs=mask)
     assert smt.get.settings(adata, "cross_entropy")["perplexity"] == 5
 
@@ -78,7 +97,7 @@ def uneven():
     return make_adata(np.arange(905.0)[:, None], sample=sample)
 
 
-@pytest.mark.parametrize(("n_cells", "sizes"), [(None, [100, 100, 100]), (250, [250, 250, 100])])
+@pytest.mark.parametrize(("n_cells", "sizes"), [(100, [100, 100, 100]), (250, [250, 250, 100])])
 def test_balance(n_cells, sizes):
     adata = uneven()
     balanced = smt.pp.balance(adata, "sample", n_cells=n_cells)
@@ -90,9 +109,9 @@ def test_balance(n_cells, sizes):
     assert not balanced.obs_names.equals(smt.pp.balance(adata, "sample", n_cells=n_cells, rng=1).obs_names)
 
 
-def test_balance_warns_when_one_tiny_sample_starves_the_rest():
-    with pytest.warns(UserWarning, match="the 5 cells of 'c'"):
-        smt.pp.balance(uneven()[:805], "sample")
+def test_one_tiny_sample_does_not_starve_the_rest():
+    balanced = smt.pp.balance(uneven()[:805], "sample")
+    assert balanced.obs["sample"].value_counts().sort_index().tolist() == [500, 300, 5]
 
 
 @pytest.mark.parametrize("lazy", [False, True])

@@ -4,11 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
+from scipy.sparse import csr_array
 
 from sc_mixtest._adata.labels import check_adata
-from sc_mixtest._adata.representation import default_rep, embedding_key, recorded, recorded_rep
-from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest
+from sc_mixtest._adata.representation import default_rep, embedding_key, graph_maker, recorded, recorded_rep
+from sc_mixtest._core.coordinates import is_lazy
+from sc_mixtest._core.types import Ints
+from sc_mixtest._messages import InputError, UnknownKeyError, in_python, named, suggest
+
+_CUT_ROWS = 0.02
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,8 @@ def find_map(adata: AnnData, basis: str) -> Map:
     key = next((key for key in (basis, f"X_{basis}", str(basis).removeprefix("X_")) if key in adata.obsm), None)
     if key is None:
         raise UnknownKeyError(
-            f"{named('basis', basis)} is not a map in adata.obsm. {suggest(f'X_{basis}', adata.obsm)}"
+            f"{named('basis', basis)} is not a map in {in_python('adata.obsm', 'the file')}. "
+            f"{suggest(f'X_{basis}', adata.obsm)}"
         )
     bare = key.removeprefix("X_")
     record = recorded(adata, key) or ({} if bare in adata.obsm else recorded(adata, bare))
@@ -38,34 +45,51 @@ def find_map(adata: AnnData, basis: str) -> Map:
     return Map(key, "tsne" if "tsne" in name else "other", record)
 
 
-def map_inputs(adata: AnnData, found: Map, passed: Mapping[str, Any]) -> dict[str, Any]:
+def record_key(adata: AnnData, method: str) -> str:
+    """Return where the record of ``obsm["X_" + method]`` goes: scanpy's place, unless another map's is there."""
+    return f"X_{method}" if method in adata.obsm or f"X_{method}" in adata.uns else method
+
+
+def map_inputs(adata: AnnData, found: Map, passed: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Complete ``use_rep``, ``n_pcs``, ``metric`` and, if it is a key of ``passed``, ``n_neighbors``.
 
     They come from the map's own record, or else from the neighbour graph's; a t-SNE never uses the graph. scanpy does
-    not record which graph a UMAP used, so what is passed must single one out.
+    not record which graph a UMAP used, so there is an answer for each graph that agrees with what was passed.
     """
     is_own = found.maker == "tsne" or "use_rep" in found.record
-    records = {"": found.record if is_own else recorded(adata, "neighbors")}
-    if not is_own and found.maker == "umap":
-        graphs = [
-            key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and "connectivities_key" in entry
-        ]
-        records = {key: recorded(adata, key) for key in graphs} or records
-
+    records = [found.record] if is_own else [recorded(adata, key) for key in _graphs(adata, found)]
     given = {name: value for name, value in passed.items() if value is not None}
-    candidates = [_inputs(adata, record, given.get("use_rep")) for record in records.values()]
+    if found.maker == "umap" and not is_own and "use_rep" not in given:
+        _check_graphs(found, records)
+    records = [record for record in records if not graph_maker(record) or found.maker == "umap"] or [{}]
+
+    candidates = [_inputs(adata, record, given.get("use_rep")) for record in records]
     matching = [inputs for inputs in candidates if all(inputs[name] == value for name, value in given.items())]
-    completed = []
+    completed = {}
     for inputs in matching or candidates:
         if given.get("use_rep", inputs["use_rep"]) != inputs["use_rep"]:  # The record describes another space.
             inputs = inputs | {"n_pcs": None} | ({} if is_own else {"metric": "euclidean"})
-        completed.append(inputs | given)
-    if unclear := [name for name in passed if len({str(inputs[name]) for inputs in completed}) > 1]:
-        raise InputError(
-            f"scanpy does not record which neighbour graph {found.key!r} was made from, and "
-            f"{' and '.join(map(repr, records))} differ. Pass the {', '.join(unclear)} that its graph used."
-        )
-    return completed[0]
+        inputs = inputs | given
+        completed[str([inputs[name] for name in passed])] = inputs
+    return list(completed.values())
+
+
+def _graphs(adata: AnnData, found: Map) -> list[str]:
+    graphs = [key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and "connectivities_key" in entry]
+    return graphs if graphs and found.maker == "umap" else ["neighbors"]
+
+
+def _check_graphs(found: Map, records: list[Mapping[str, Any]]) -> None:
+    """Refuse a graph whose weights are not the ones that cross entropy would compute."""
+    for record in records:
+        method = record.get("method", "umap")
+        if maker := graph_maker(record) or (method not in {"umap", "rapids"} and f"method={method!r}"):
+            raise InputError(
+                f"{found.key!r} {'was' if len(records) == 1 else 'may have been'} made from a neighbour graph by "
+                f"{maker}, which cross entropy cannot reproduce. Make a new map from plain neighbours"
+                f"{in_python(', as smt.tl.embed does')}; or, to score this one against the plain neighbours of some "
+                f"coordinates all the same, name them with {named('use_rep')}."
+            )
 
 
 def _inputs(adata: AnnData, record: Mapping[str, Any], fallback: str | None) -> dict[str, Any]:
@@ -75,6 +99,26 @@ def _inputs(adata: AnnData, record: Mapping[str, Any], fallback: str | None) -> 
         "metric": record.get("metric", "euclidean"),
         "n_neighbors": record.get("n_neighbors"),
     }
+
+
+def share_kept(adata: AnnData, found: Map, rows: Ints) -> float:
+    """Return the share of a map's cells that the rows still hold, by its own count or by its graph's, or else 1."""
+    if "n_cells" in found.record:
+        return float(len(rows) / found.record["n_cells"])
+    shares = []
+    for key in _graphs(adata, found) if found.maker == "umap" and found.record else ():
+        name, k = adata.uns.get(key, {}).get("connectivities_key"), recorded(adata, key).get("n_neighbors")
+        distances = adata.uns.get(key, {}).get("distances_key")
+        if k and name in adata.obsp and distances in adata.obsp:
+            # A subset keeps the graph with its rows cut short. So do duplicate cells, but only in the distances.
+            sizes = [np.diff(_among(adata.obsp[graph], rows).indptr) for graph in (name, distances)]
+            is_cut = (sizes[0] < k - 1).mean() > _CUT_ROWS
+            shares.append(sizes[1].mean() / max(sizes[1].max(), k - 1) if is_cut else 1.0)
+    return float(max(shares, default=1.0))
+
+
+def _among(graph: Any, rows: Ints) -> Any:
+    return csr_array(graph.compute() if is_lazy(graph) else graph)[rows][:, rows]
 
 
 def default_map(adata: AnnData) -> str | None:

@@ -9,8 +9,9 @@ from sc_mixtest._core.native_threads import one_library_call
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import bar_style, progress
 
-_EXAGGERATED_STEPS, _TSNE_STEPS = 250, 500  # openTSNE's defaults.
-_STEPS_PER_REPORT = 10
+_STEPS_PER_REPORT = 25  # Each report makes openTSNE compute its cost.
+_SMALL_MAP, _LARGE_MAP = 1000, 10_000
+_FEWEST_INTERVALS = 10  # openTSNE's own 50 spend a fine grid on a map that is still tiny.
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,36 @@ class Layout:
     seed: int
 
 
-def tsne_map(x: Floats, neighbors: Ints, distances: Floats, perplexity: float, layout: Layout) -> Floats:
+@dataclass(frozen=True)
+class Schedule:
+    """The two phases of a t-SNE. The first has openTSNE's learning rate and momentum."""
+
+    exaggerated_steps: int
+    exaggeration: int
+    steps: int
+    learning_rate: int
+    momentum: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.exaggerated_steps} iterations at exaggeration {self.exaggeration}, then {self.steps:,} iterations "
+            f"at learning rate {self.learning_rate:,} and momentum {self.momentum}"
+        )
+
+
+def tsne_schedule(n_cells: int, n_steps: int | None) -> Schedule:
+    """Return few and long steps, or openTSNE's own for a small map, which is quick anyway and would overshoot.
+
+    Most of openTSNE's 750 steps go on slowly inflating a map that is already sorted, which momentum does sooner.
+    """
+    if n_cells < _SMALL_MAP:
+        return Schedule(250, 12, n_steps or 500, n_cells, 0.8)
+    return Schedule(50, 12, n_steps or (150 if n_cells < _LARGE_MAP else 100), 2 * n_cells, 0.95)
+
+
+def tsne_map(
+    x: Floats, neighbors: Ints, distances: Floats, perplexity: float, layout: Layout, schedule: Schedule
+) -> Floats:
     """Return a t-SNE map."""
     from openTSNE import TSNE
     from openTSNE.affinity import PerplexityBasedNN
@@ -33,12 +63,10 @@ def tsne_map(x: Floats, neighbors: Ints, distances: Floats, perplexity: float, l
     graph = PrecomputedNeighbors(neighbors.astype(np.int64), distances / (distances.mean() or 1))
     affinities = PerplexityBasedNN(knn_index=graph, perplexity=perplexity, n_jobs=layout.n_threads)
     has_axes = x.shape[1] >= layout.n_components and np.ptp(x, axis=0).any()
-    n_steps = layout.n_iterations or _TSNE_STEPS
-    with progress("t-SNE", _EXAGGERATED_STEPS + n_steps) as advance:
+    with progress("t-SNE", schedule.exaggerated_steps + schedule.steps) as advance:
         tsne = TSNE(
             layout.n_components,
-            early_exaggeration_iter=_EXAGGERATED_STEPS,
-            n_iter=n_steps,
+            min_num_intervals=_FEWEST_INTERVALS,
             initialization="pca" if has_axes else "random",
             negative_gradient_method="auto" if layout.n_components == 2 else "bh",
             callbacks=lambda *_: advance(_STEPS_PER_REPORT),
@@ -46,7 +74,10 @@ def tsne_map(x: Floats, neighbors: Ints, distances: Floats, perplexity: float, l
             n_jobs=layout.n_threads,
             random_state=layout.seed,
         )
-        return np.array(tsne.fit(x, affinities=affinities))
+        y = tsne.prepare_initial(x, affinities=affinities)
+        y.optimize(schedule.exaggerated_steps, exaggeration=schedule.exaggeration, inplace=True)
+        y.optimize(schedule.steps, learning_rate=schedule.learning_rate, momentum=schedule.momentum, inplace=True)
+        return np.array(y)
 
 
 def umap_map(

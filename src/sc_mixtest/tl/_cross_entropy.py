@@ -1,45 +1,45 @@
 """Point cross entropy."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.destination import check_destination
-from sc_mixtest._adata.labels import Mask, one_label, read_labels, select_cells
+from sc_mixtest._adata.labels import Key, Mask, one_label, read_labels, select_cells
 from sc_mixtest._adata.maps import find_map
 from sc_mixtest._adata.representation import Representation, read_coordinates
 from sc_mixtest._adata.store import write_result
-from sc_mixtest._checks import Seed
+from sc_mixtest._checks import Seed, seed_from
 from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.cross_entropy.normalizer import MAX_MAP_DIMS
-from sc_mixtest._core.cross_entropy.points import Tsne, Umap, point_cross_entropy
+from sc_mixtest._core.cross_entropy.points import Tsne, point_cross_entropy
 from sc_mixtest._core.groups import rows_by_code
-from sc_mixtest._messages import InputError, named, warn
+from sc_mixtest._core.search.metrics import Metric
+from sc_mixtest._docs import documented
+from sc_mixtest._messages import InputError, keeps_warnings, named
 from sc_mixtest._progress import progress
-from sc_mixtest.tl._map_settings import resolve_map
-from sc_mixtest.tl._searching import (
-    open_runner,
-    resolve_search,
-    search_params,
-)
+from sc_mixtest.tl._map_settings import MapCells, check_size, resolve_map
+from sc_mixtest.tl._searching import open_runner, resolve_search, search_params
 
 
+@documented
+@keeps_warnings
 def cross_entropy(
     adata: AnnData,
     basis: str,
     *,
-    kernel: str | None = None,
+    kernel: Literal["tsne", "umap"] | None = None,
     use_rep: str | None = None,
     n_pcs: int | None = None,
     perplexity: float | None = None,
     n_neighbors: int | None = None,
     a: float | None = None,
     b: float | None = None,
-    normalize: str = "rows",
-    map_key: str | None = None,
-    metric: str | None = None,
+    normalize: Literal["rows", "global"] = "rows",
+    map_key: Key | None = None,
+    metric: Metric | None = None,
     search: Any = "auto",
     mask_obs: Mask = None,
     n_jobs: int | None = None,
@@ -47,10 +47,11 @@ def cross_entropy(
     key_added: str = "cross_entropy",
     copy: bool = False,
 ) -> AnnData | None:
-    """Compute each cell's cross entropy between its neighbourhood in the data and in a map (Roca et al. 2023).
+    """Compute each cell's cross entropy: how poorly a map keeps the cell next to its neighbours in the data.
 
-    Settings left as None are read from what the map recorded. A t-SNE or UMAP that did not record its kernel's
-    settings is an error. What had to be assumed about its input is stored as ``assumed``.
+    Settings left as None are read from what the map recorded, and the space that it was made from is checked against
+    the map itself. Where the record is silent, the space that fits best is used. Where the map contradicts its record,
+    fits no space, or has lost cells, that is an error that says what to pass.
 
     Parameters
     ----------
@@ -59,29 +60,45 @@ def cross_entropy(
     basis
         The map's key in ``obsm``, with or without ``"X_"``. It has two or three dimensions.
     kernel
-        ``"umap"`` for a UMAP, and ``"tsne"`` for any other map.
-    use_rep, n_pcs, metric
-        The space that the map was made from. By default, what the map recorded; else, except for a t-SNE, what
-        ``sc.pp.neighbors`` recorded; else scanpy's default.
+        By default, ``"umap"`` for a UMAP, and ``"tsne"`` for any other map.
+    use_rep
+        The space that the map was made from: ``"X"``, a key of ``obsm``, or ``"layers/<name>"``. It is obeyed, with a
+        warning if the map speaks against it.
+    n_pcs
+        The number of that space's first columns that the map was made from.
     perplexity
         For the t-SNE kernel. A map that has none of its own, such as PaCMAP, gets 30.
-    n_neighbors, a, b
-        For the UMAP kernel. As in UMAP, ``n_neighbors`` counts the cell itself.
+    n_neighbors
+        For the UMAP kernel. As in UMAP, it counts the cell itself.
+    a, b
+        The curve of the UMAP kernel, which follows from the map's ``min_dist``.
     normalize
         For the t-SNE kernel. ``"rows"`` is the published statistic. ``"global"`` is the textbook form, whose mean
         KL is t-SNE's own.
     map_key
-        A column that says which of several separately made maps each cell is in. Each is scored on its own. They
-        must have been made with the same settings, and can be compared only at equal size.
+        A column that says which of several separately made maps each cell is in, or a list of columns. Each map is
+        scored on its own. They must have been made with the same settings, and can be compared only at equal size.
+    metric
+        The distance that the map was made with.
+    $search
     mask_obs
         The cells that the map was made from, if not all. To test a subset of a map, mask in the test instead.
-    search, n_jobs, rng, key_added, copy
-        As in `within_state_mixing`.
+    $n_jobs
+    $rng
+    $key_added
+    $copy
 
     Returns
     -------
-    Writes ``obs[key_added]``, ``obs[key_added + "_entropy"]`` and ``obs[key_added + "_kl"]``, and the settings that
-    were used in ``uns[key_added]``.
+    Writes the cross entropy to ``obs[key_added]``, the entropy to ``obs[key_added + "_entropy"]``, and their difference
+    to ``obs[key_added + "_kl"]``. ``uns[key_added]`` has the settings that were used. Among them, ``assumed`` names
+    those that came from neither the arguments nor the map's own record, and ``measured`` says whether the space was
+    chosen by its fit.
+
+    References
+    ----------
+    Roca et al. (2023). A cross entropy test allows quantitative statistical comparison of t-SNE and UMAP
+    representations. Cell Reports Methods 3:100390.
 
     Examples
     --------
@@ -96,6 +113,8 @@ def cross_entropy(
     check_destination(adata, key_added, columns, copy)
     found = find_map(adata, basis)
     passed = {
+        "kernel": kernel,
+        "normalize": normalize,
         "use_rep": use_rep,
         "n_pcs": n_pcs,
         "metric": metric,
@@ -104,13 +123,10 @@ def cross_entropy(
         "a": a,
         "b": b,
     }
-    made = resolve_map(adata, found, kernel, normalize, passed)
-    model, representation, how = made.model, made.representation, resolve_search(made.metric, search, rng)
+    seed = seed_from(rng)
     cells = select_cells(adata, mask_obs, {"map_key": map_key})
     maps = cells.labels.get("map_key") or one_label(adata.n_obs, found.key).among(cells.used)
     members = rows_by_code(maps.codes, len(maps.names))
-    for name, rows in zip(maps.names, members, strict=True):
-        _check_size(name, len(rows), model)
 
     values = np.full((2, adata.n_obs), np.nan)
     efforts = []
@@ -120,18 +136,17 @@ def cross_entropy(
             raise InputError(
                 f"{named('basis', basis)} has {y.shape[1]} dimensions. Name a map, which has two or three."
             )
-        x = read_coordinates(adata, representation, cells.used, runner, how.metric)
+        largest = max(members, key=len)
+        made = resolve_map(adata, found, MapCells(cells.used, largest, take_rows(y, largest)), passed, runner, seed)
+        model, x, how = made.model, made.x, resolve_search(made.metric, search, seed)
+        for name, rows in zip(maps.names, members, strict=True):
+            check_size(name, len(rows), model)
         for rows in members:
             values[:, rows], effort = point_cross_entropy(
                 runner, advance, take_rows(x, rows), take_rows(y, rows), model, how
             )
             efforts.append(effort)
 
-    if found.record.get("n_cells", cells.counts["n_cells"]) != cells.counts["n_cells"]:
-        warn(
-            f"{found.key!r} was made from {found.record['n_cells']:,} cells, but {cells.counts['n_cells']:,} are "
-            "scored, which changes their neighbours. Score the whole map, and pass mask_obs to the test instead."
-        )
     # A mask does not make a map smaller than it was when it was made.
     whole = read_labels(adata, map_key, "map_key") if map_key else maps
     sizes = pd.DataFrame({"map": whole.names, "n_cells": np.bincount(whole.codes[whole.codes >= 0])})
@@ -139,11 +154,12 @@ def cross_entropy(
         "basis": found.key,
         "kernel": "tsne" if isinstance(model, Tsne) else "umap",
         "assumed": made.assumed,
+        "measured": made.measured,
         **vars(model),
-        **vars(representation),
+        **vars(made.representation),
         "n_dims": x.shape[1],
         "map_key": map_key,
-        "map_library": found.record.get("library"),
+        "map_library": made.found.record.get("library"),
         **search_params(how, efforts),
         **cells.counts,
     }
@@ -158,12 +174,3 @@ def cross_entropy(
         basis=found.key,
         copy=copy,
     )
-
-
-def _check_size(name: str, n_cells: int, model: Tsne | Umap) -> None:
-    if n_cells <= model.k:
-        setting = f"3 × perplexity={model.perplexity:g}" if isinstance(model, Tsne) else f"n_neighbors={model.k + 1}"
-        raise InputError(
-            f"The map {name!r} has {n_cells} cells, but {setting} needs at least {model.k + 1}. "
-            "Use more cells, or make the map with a smaller neighbourhood."
-        )
