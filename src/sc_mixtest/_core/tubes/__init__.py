@@ -1,0 +1,1 @@
+"""Find the tubes of a study that stand out."""
