@@ -1,13 +1,13 @@
 """Reading 24 simulated files of 100,000 events × 30 channels, and the command on them."""
 
 import io
+import os
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
-import anndata as ad
 import flowio
 import numpy as np
 import pandas as pd
@@ -26,24 +26,29 @@ def study(kind):
         yield sheet, write_study(sheet, atlas(N_FILES * N_EVENTS).obsm["X_pca"], labels)
 
 
-def reading():
-    def to_anndata(read, paths):
-        return ad.AnnData(np.arcsinh(np.concatenate([read(path) for path in paths], dtype=np.float32) / 5))
+_READ_EVERY_EVENT = """
+import sys, timeit
+import sc_mixtest as smt
+print(min(timeit.repeat(lambda: smt.io.read_samples(sys.argv[1], cofactor=5), "gc.enable()", number=1, repeat=3)))
+"""
 
-    show(
-        "Format",
-        "Bare library, s",
-        "Ours, 5,000 a sample",
-        "Ratio",
-        "Ours, every event",
-        "Ratio",
-        "Bare, to an AnnData",
-    )
+
+def reading():
+    """Set SC_MIXTEST_RELEASED to the src folder of an earlier release, to time that side by side."""
+
+    def every_event(sheet, source):
+        environment = os.environ | {"PYTHONPATH": str(source)}
+        return float(subprocess.check_output([sys.executable, "-c", _READ_EVERY_EVENT, sheet], env=environment))
+
+    released = os.environ.get("SC_MIXTEST_RELEASED")
+    show("Format", "Bare library, s", "Ours, 5,000 a sample", "Ours, every event", "Earlier release", "Ours / earlier")
     for kind, read in {"csv": pd.read_csv, "fcs": lambda path: flowio.FlowData(path).as_array()}.items():
         with study(kind) as (sheet, paths):
             bare = seconds(lambda read=read, paths=paths: [read(path) for path in paths])
-            some, every = (seconds(smt.io.read_samples, sheet, cofactor=5, n_cells=n) for n in (5000, None))
-            show(kind, bare, some, some / bare, every, every / bare, seconds(to_anndata, read, paths))
+            some = seconds(smt.io.read_samples, sheet, cofactor=5, n_cells=5000)
+            every = every_event(sheet, Path(smt.__file__).parents[1])
+            earlier = every_event(sheet, released) if released else np.nan
+            show(kind, bare, some, every, earlier, every / earlier)
 
 
 def command():

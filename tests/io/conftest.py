@@ -29,9 +29,12 @@ def read():
 
 @pytest.fixture(scope="session")
 def fcs():
-    """The bytes of an FCS 3.0 file, with channels named as "detector:marker"."""
+    """The bytes of an FCS 3.0 file, with channels named as "detector:marker".
 
-    def fcs(values, channels, *, dtype="<f4", overshoot=0, **keywords):
+    A keyword set to None is left out. `data` and `header` replace the events and their offsets, and `raw` joins TEXT.
+    """
+
+    def fcs(values, channels, *, dtype="<f4", overshoot=0, data=None, version="3.0", header=None, raw="", **keywords):
         values = np.asarray(values, dtype=dtype)
         text = {
             "PAR": len(channels),
@@ -44,11 +47,12 @@ def fcs():
             detector, _, marker = channel.partition(":")
             text |= {f"P{n}N": detector} | ({f"P{n}S": marker} if marker else {})
             text |= {f"P{n}E": "0,0", f"P{n}B": 8 * values.itemsize, f"P{n}R": 256}
-        start, stop = 2048, 2048 + values.nbytes - 1 + overshoot
+        data = values.tobytes() if data is None else data
+        start, stop = 2048, 2048 + len(data) - 1 + overshoot
         text |= {"BEGINDATA": start, "ENDDATA": stop} | keywords
-        segment = ("|" + "".join(f"${key}|{value}|" for key, value in text.items())).encode()
-        header = "FCS3.0    " + "".join(f"{offset:8}" for offset in (58, 57 + len(segment), start, stop, 0, 0))
-        return (header.encode() + segment).ljust(start) + values.tobytes() + b"0" * overshoot
+        segment = ("|" + raw + "".join(f"${key}|{value}|" for key, value in text.items() if value is not None)).encode()
+        offsets = "".join(f"{offset:8}" for offset in (58, 57 + len(segment), *(header or (start, stop)), 0, 0))
+        return (f"FCS{version}    {offsets}".encode() + segment).ljust(start) + data + b"0" * overshoot
 
     return fcs
 

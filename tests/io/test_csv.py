@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from sc_mixtest import MixtestError, MixtestWarning
+
+KEYWORDS = "".join(f"$P{i}N,FL{i}\n$P{i}E,0,0\n" for i in range(300)) + "SPILL,2,A,B,1,0,0,1\nCREATOR,Diva,v8\n"
 CLEAN = "CD4,CD8,CD3\n1234.5,-0.25,3\n4,5.125,6\n"
 
 
@@ -26,6 +29,9 @@ CLEAN = "CD4,CD8,CD3\n1234.5,-0.25,3\n4,5.125,6\n"
         CLEAN.replace("1234.5", "1.2345E+03"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", "\n\n,,\n  \n"),
+        KEYWORDS + "\n" + CLEAN,
+        KEYWORDS + "$TOT,2\n" + CLEAN,
+        "Tube 3,spleen,mock\n\n" + CLEAN,
         '"Export of tube 3,,\nEvents,2\n\n' + CLEAN,
         'CD4,CD8,CD3\n"1234,5","-0,25",3\n4,"5,125",6\n',
         '"","CD4","CD8","CD3"\n"1",1234.5,-0.25,3\n"2",4,5.125,6\n',
@@ -56,6 +62,7 @@ def test_ways_of_saving_give_one_result(read, text):
         ('CD4,CD8\n1,2\n3,"4\n5,6\n', "line 3: cannot split"),
         ("Title\nCD4,CD8\n1,2\n\n,\n3,\n", "line 6: 'CD8' is empty"),
         ('"Title\nCD4,CD8\n1,2"\n3,4\n', "line 3: 'CD8' is '2\"'"),
+        ("CD4,CD8\nNA,NA\n1,2\n", "line 2: 'CD4' is 'NA'"),
         ("CD4,CD8\n1,2\nNA,4\n", "line 3: 'CD4' is 'NA'"),
         ("CD4,CD8\n1,2\n3,inf\n", "line 3: 'CD8' is 'inf'"),
         ("CD4,CD8\n1,2\n3,1e60\n", "line 3: 'CD8' is '1e60'"),
@@ -81,9 +88,9 @@ def test_late_rows_are_checked_like_early_ones(read):
         read(start + "1,5;2;3\n", n_cells=5)
 
 
-def test_last_line_without_a_break_is_read_with_a_warning(read, caplog):
-    assert read(CLEAN.rstrip()).X[-1, -1] == 6
-    assert "a.csv does not end with a line break" in caplog.text
+def test_last_line_without_a_break_is_read_with_a_warning(read):
+    with pytest.warns(MixtestWarning, match="a.csv does not end with a line break"):
+        assert read(CLEAN.rstrip()).X[-1, -1] == 6
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -97,3 +104,21 @@ def test_any_table_comes_back(read, values, dialect, newline, index):
     frame = pd.DataFrame(values, columns=["CD4", "CD8", "CD3"])
     text = frame.to_csv(sep=dialect[0], decimal=dialect[1], lineterminator=newline, index=index, float_format="%.9e")
     np.testing.assert_array_equal(read(text).X, values)
+
+
+@pytest.mark.filterwarnings("ignore::sc_mixtest.MixtestWarning")
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(edits=st.lists(st.tuples(st.integers(0, len(CLEAN)), st.text(',;\t"\n\r .-e1$x\xa0', max_size=3)), max_size=4))
+def test_a_damaged_export_is_read_or_refused_in_one_line(read, edits):
+    text = CLEAN
+    for place, new in edits:
+        text = text[:place] + new + text[place + 1 :]
+    try:
+        outcome = read(text).X
+    except MixtestError as error:
+        outcome = str(error)
+    assert (
+        (outcome.startswith("a.csv") and "\n" not in outcome)
+        if isinstance(outcome, str)
+        else np.isfinite(outcome).all()
+    )

@@ -81,9 +81,7 @@ def test_genes_are_not_judged_by_name_and_stay_sparse():
     assert (ready.uns["prepare"]["params"]["use_rep"], ready.uns["prepare"]["params"]["n_pcs"]) == ("X_pca", 2)
     np.testing.assert_array_equal(ready.obsm["X_pca"], genes.obsm["X_pca"][expressing])
     ready.write_h5ad("a.h5ad")
-    assert describe_inputs(ad.read_h5ad("a.h5ad")).methods == [
-        "Events were kept if PI>0, before any cofactor was applied."
-    ]
+    assert describe_inputs(ad.read_h5ad("a.h5ad")).methods == ["Events were kept if PI>0."]
     assert (smt.pp.prepare(genes, use_rep="layers/scaled").layers["scaled"] != x * 2).nnz == 0
     with pytest.raises(ValueError, match="cofactor can apply only to the channels in X"):
         smt.pp.prepare(genes, cofactor=5, use_rep="X_pca")
@@ -111,7 +109,7 @@ def test_every_step_is_described_after_saving(raw, store):
     assert inputs.methods == [
         "The channels were CD3 and CD8.",
         "Only files where organ is lung were used.",
-        "Events were kept if Time>=50, before any cofactor was applied.",
+        "Events were kept if Time>=50, before the transform.",
         "Values were transformed as arcsinh(x / cofactor), with the cofactor 5 for CD3; 10 for CD8.",
         "At most 120 events were taken at random from each sample.",
     ]

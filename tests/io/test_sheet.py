@@ -1,5 +1,6 @@
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
@@ -135,3 +136,23 @@ def test_workbook_is_read_as_it_looks():
         read_sheet("sheet.xlsx")
     with pytest.raises(ValueError, match="not a readable workbook"):
         sheet(CLEAN, "sheet.xlsx")
+
+
+def test_files_on_two_drives_keep_their_whole_paths():
+    paths = [PureWindowsPath(path) for path in ("C:/study/1/a.fcs", "C:/study/2/a.fcs", "D:/study/a.fcs")]
+    assert _sheet.without_shared_folders(paths[:2]) == ["1/a.fcs", "2/a.fcs"]
+    assert _sheet.without_shared_folders(paths[1:]) == ["C:/study/2/a.fcs", "D:/study/a.fcs"]
+
+
+def test_a_vast_merged_range_is_refused_before_it_is_expanded():
+    workbook = openpyxl.Workbook()
+    for row in (["file"], ["a.csv"]):
+        workbook.active.append(row)
+    workbook.active.merge_cells("D1:E2")
+    workbook.save("small.xlsx")
+    with ZipFile("small.xlsx") as small, ZipFile("sheet.xlsx", "w") as vast:
+        for name in small.namelist():
+            vast.writestr(name, small.read(name).replace(b"D1:E2", b"D1:Z1048576"))
+    assert read_sheet("small.xlsx")["sample"].tolist() == ["a"]
+    with pytest.raises(ValueError, match="merges over 100,000 cells, as in D1:Z1048576"):
+        read_sheet("sheet.xlsx")

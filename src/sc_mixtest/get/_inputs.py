@@ -112,7 +112,8 @@ def _cells(inputs: Inputs, record: Record, params: Record, counts: pd.DataFrame)
         inputs.left_out.append(f"{counted(params['n_missing'], 'cell')} had no sample label.")
     if "gates" in record:
         gates = _table(record, "gates")
-        inputs.methods.append(f"Events were kept if {listed(gates['gate'], None)}, before any cofactor was applied.")
+        when = "" if params["transform"] == "none" else ", before the transform"
+        inputs.methods.append(f"Events were kept if {listed(gates['gate'], None)}{when}.")
         for gate, before, after in gates[["gate", "n_before", "n_after"]].to_numpy():
             removed = f"{before - after:,} of {counted(before, 'event')} ({1 - after / before:.1%})"
             inputs.left_out.append(f"The gate {quoted(gate)} removed {removed}.")

@@ -81,7 +81,7 @@ class Panel:
         self.seen |= dict.fromkeys(channels)
         own = reasons_to_leave_out(tuple(channels)) if by_name else ("",) * len(channels)
         dropped = {i for name in self.without for i in matches(name, channels)}
-        reasons = [reason or (_ON_REQUEST if i in dropped else "") for i, reason in enumerate(own)]
+        reasons = [_ON_REQUEST if i in dropped and reason in {"", UNNAMED} else reason for i, reason in enumerate(own)]
         if self.asked is None:
             columns = self._markers(file, channels, reasons, by_name=by_name)
         else:

@@ -51,7 +51,7 @@ _NOT_MEASURED = {
 _STAINS = {
     "sample barcode": r"(bc|mcb) ?\d{1,2}|(cd45|b2m|cd298) bc ?[1-7]|(.* )?barcod.*",
     "viability": (
-        r"(.* )?(viability|viab|viable|live|dead|live ?dead\w*|l ?d|zombie\w*|ghost|fv[sd]\d*|cisplatin|cispt"
+        r"(.* )?(viability|viab|viable|live|dead|live ?dead\w*|(?<!2 )l ?d|zombie\w*|ghost|fv[sd]\d*|cisplatin|cispt"
         r"|7 ?aad|sytox|dapi|propidium|viakrome|viadye|draq7)( .*)?|pi( [ah])?"
     ),
     "DNA": r"(.* )?(dna ?\d?( [ah])?|(hoechst|draq5|intercalator|iridium).*)",
@@ -68,8 +68,11 @@ _KINDS = {
     "classification": "sample or cluster label",
 }
 _PULSES = {"a": "area", "int": "area", "h": "height", "peak": "height", "w": "width", "tof": "width", "t": "timing"}
-_PULSE = re.compile(r"(?!HLA|BCL)(.+?)(?:[-_. ]([AHWT]|(?i:area|height|width|int|peak|tof)))?(?: ((?i:lin|log)))?")
-_DETECTOR = re.compile(r"(?!HLA).*[-_. ][AH]|FL ?\d.*")
+_LETTERED = r"(?!(?i:HLA|BCL|Granzyme|Gzm|Cyclin|Ly.?49|Siglec))"  # Markers whose own names end in a letter.
+_PULSE = re.compile(
+    rf"{_LETTERED}(.+?)(?:[-_. ]([AHWT]|(?i:area|height|width|int|peak|tof)))?(?: ((?i:lin|log)))?",
+)
+_DETECTOR = re.compile(rf"{_LETTERED}.*[-_. ][AH]|FL ?\d.*")
 _NAMES_ITSELF = re.compile(r"CD\d|[BCGRY]FP|cherry|tomato|venus|dsred|cfse|ctv|cell ?trace", re.IGNORECASE)
 _FEWEST_NAMED = 3
 
