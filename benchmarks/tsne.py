@@ -8,8 +8,7 @@ import sc_mixtest as smt
 from sc_mixtest._core import embedding
 
 INPUTS = [
-    ("rna_pbmc_3chemistries", 1200),
-    ("rna_covid_pbmc", 2000),
+    ("rna_covid_pbmc", 3000),
     ("cytof_bcrxl", 8000),
     ("flow_wnv_cns", 12_000),
     ("cytof_krieg_2batches", 100_000),

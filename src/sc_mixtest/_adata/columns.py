@@ -1,4 +1,7 @@
-"""Judge the columns of ``X`` as the reader judges a file's, since an object may have been made without it."""
+"""Judge the columns of ``X`` as the reader judges a file's, since an object may have been made without it.
+
+The reader's rules are imported where they are used, because ``io`` itself imports this folder.
+"""
 
 from anndata import AnnData
 

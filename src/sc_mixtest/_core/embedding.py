@@ -10,7 +10,7 @@ from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._progress import bar_style, progress
 
 _STEPS_PER_REPORT = 25  # Each report makes openTSNE compute its cost.
-_SMALL_MAP, _LARGE_MAP = 1000, 10_000
+_SMALL_MAP, _LARGE_MAP = 3000, 10_000
 _FEWEST_INTERVALS = 10  # openTSNE's own 50 spend a fine grid on a map that is still tiny.
 
 

@@ -69,7 +69,7 @@ def embed(
     min_dist
         For UMAP: how tightly cells may be packed, from 0 to 1.
     n_iterations
-        The steps of a t-SNE after its exaggerated ones, or the epochs of a UMAP. Under 1,000 cells a t-SNE has
+        The steps of a t-SNE after its exaggerated ones, or the epochs of a UMAP. Under 3,000 cells a t-SNE has
         openTSNE's 250 exaggerated steps, and by default 500 more. A larger one fits as well with 50, and then 150
         longer steps, or 100 from 10,000 cells. A UMAP takes 500 epochs by default, and 200 beyond 10,000 cells.
     parallel_umap
