@@ -3,7 +3,7 @@
 import pandas as pd
 
 from sc_mixtest._adata.labels import key_name
-from sc_mixtest._words import counted, listed, map_name
+from sc_mixtest._words import counted, listed, map_name, quoted
 from sc_mixtest.get._cells import cell_table
 from sc_mixtest.get._kinds import phrases
 from sc_mixtest.get._kinds.kind import DIFFER, Kind
@@ -44,7 +44,8 @@ def cross_entropy_methods(params: phrases.Settings) -> list[str]:
 
 
 def _the_map(params: phrases.Settings) -> str:
-    return f"the {map_name(params['basis'])} map"
+    name = map_name(params["basis"])
+    return f"the {name}" if name in {"t-SNE", "UMAP"} else f"the map {quoted(name)}"
 
 
 class CrossEntropy(Kind):

@@ -11,7 +11,7 @@ from sc_mixtest.get._kinds.kind import DIFFER, Figure, Kind
 _MOST_TOLD = 6
 _CAUSES = {
     "viability": "dead cells",
-    "DNA": "debris or doublets",
+    "DNA": "clumped or broken cells",
     "beads": "beads left among the cells",
 }
 
@@ -53,11 +53,11 @@ class Samples(Kind):
             + ("." if pd.isna(row.pvalue_adj) else f" ({p_equals(row.pvalue_adj)}).")
             for row in rows
         ]
-        causes = " or ".join(dict.fromkeys(_CAUSES.get(row.kind, "the handling of the tubes") for row in rows))
+        causes = " or from ".join(dict.fromkeys(_CAUSES.get(row.kind, "the handling of the tubes") for row in rows))
         return [
             *sentences,
             f"A difference between the groups may therefore come from {causes}, and not from biology. "
-            "Gate such events out, and compare the groups again.",
+            "Look at these channels, gate out any such events, and compare the groups again.",
         ]
 
     def alerts(self) -> list[str]:
