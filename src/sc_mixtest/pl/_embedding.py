@@ -23,12 +23,13 @@ from sc_mixtest.get._comparisons import TEST_TOOLS
 from sc_mixtest.get._enrichment import enrichment, is_current
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
+from sc_mixtest.pl._many_panels import many_panels
 from sc_mixtest.pl._map import MOST_POINTS, bare, dots, panels, read_map, some_cells
 from sc_mixtest.pl._selection import choose
 
-_MOST_PANELS, _MOST_SHARP_PANELS = 100, 6
+_FEW_PANELS, _LARGE_TITLES, _MOST_PANELS = 6, 12, 100
 _MOST_IN_A_LEGEND = 3 * style.LEGEND_ROWS
-_POINTS_IN_ALL = 400_000
+_POINTS_IN_ALL = 200_000
 _STRONG_ENRICHMENT = 2
 _VALUES = {"cross_entropy": "Cross entropy", "entropy": "Entropy", "kl": "KL divergence"}
 
@@ -104,16 +105,16 @@ def embedding(
     cells = select_cells(adata, None, {"groupby": groupby}, known & ~np.isnan(values))
     labels = cells.labels["groupby"]
     names = _panel_names(labels.names, groups)
-    grid, n_points = panels(len(names), n_columns), min(_POINTS_IN_ALL // len(names), MOST_POINTS)
+    n_points = min(_POINTS_IN_ALL // len(names), MOST_POINTS)
     scale = ScalarMappable(Normalize(*np.quantile(values[cells.used], [0.01, 0.99])), "viridis")
     backdrop = some_cells(cells.used, n_points)
+    n_cells = dict(zip(labels.names, np.bincount(labels.codes[cells.used]).tolist(), strict=True))
+    grid = _panels({name: n_cells[name] for name in names}, n_columns, y[cells.used], scale, _VALUES[color], basis)
     for ax, name in zip(grid, names, strict=True):
-        is_own = labels.codes == labels.names.index(name)
-        shown = some_cells(is_own, n_points)
-        ax.scatter(*y[backdrop].T, color=style.FAINT, **dots(len(backdrop)))
-        ax.scatter(*y[shown].T, c=values[shown], norm=scale.norm, cmap=scale.cmap, **dots(len(shown)))
-        ax.set_title(_title(name, int(is_own.sum())), size=8.5)
-    return _finish(grid, scale, _VALUES[color], basis)
+        shown = some_cells(labels.codes == labels.names.index(name), n_points)
+        ax.scatter(*y[backdrop].T, color=style.FAINT, **_dots(len(backdrop), len(grid)))
+        ax.scatter(*y[shown].T, c=values[shown], norm=scale.norm, cmap=scale.cmap, **_dots(len(shown), len(grid)))
+    return grid
 
 
 def _choose_map(adata: AnnData, basis: str | None, key: str) -> str:
@@ -159,18 +160,18 @@ def _draw_enrichment(
 ) -> NDArray[Any]:
     by_group = {str(name): own for name, own in table.groupby("group", observed=True)}
     names = _panel_names(list(by_group), groups)
-    grid, scale = (
-        panels(len(names), n_columns),
-        ScalarMappable(Normalize(-_STRONG_ENRICHMENT, _STRONG_ENRICHMENT), "RdBu_r"),
-    )
+    others = "the other group" + "s" * (used["n_groups"] > 2)
+    against = others if used["reference"] is None else textwrap.fill(style.short(used["reference"]), 30)
+    scale = ScalarMappable(Normalize(-_STRONG_ENRICHMENT, _STRONG_ENRICHMENT), "RdBu_r")
+    n_cells, y = {name: by_group[name]["n_cells"].iloc[0] for name in names}, table[["x", "y"]].to_numpy()
+    grid = _panels(n_cells, n_columns, y, scale, f"Enrichment\n(log2 against {against})", used["basis"])
     for ax, name in zip(grid, names, strict=True):
         own = by_group[name].sample(frac=1, random_state=0)
-        ax.set_facecolor("#d9d9d9")
-        ax.scatter(own["x"], own["y"], c=own["enrichment"], norm=scale.norm, cmap=scale.cmap, **dots(len(own)))
-        ax.set_title(_title(name, own["n_cells"].iloc[0]), size=8.5)
-    others = "the other group" + "s" * (used["n_groups"] > 2)
-    against = others if used["reference"] is None else textwrap.shorten(used["reference"], 24, placeholder="…")
-    return _finish(grid, scale, f"Enrichment\n(log2 against {against})", used["basis"])
+        ax.set_facecolor("#cfcfcf")
+        ax.scatter(
+            own["x"], own["y"], c=own["enrichment"], norm=scale.norm, cmap=scale.cmap, **_dots(len(own), len(grid))
+        )
+    return grid
 
 
 def _draw_labels(
@@ -199,15 +200,30 @@ def _panel_names(known: list[str], groups: Sequence[str] | None) -> list[str]:
     return names
 
 
-def _title(name: str, n_cells: int) -> str:
-    return f"{textwrap.fill(style.short(name), 26)}\n{n_cells:,} cells"
-
-
-def _finish(grid: NDArray[Any], scale: ScalarMappable, label: str, basis: str) -> NDArray[Any]:
+def _panels(
+    n_cells: dict[str, int], n_columns: int | None, y: Floats, scale: ScalarMappable, label: str, basis: str
+) -> NDArray[Any]:
+    """Return a titled panel for each group, beside a colour bar."""
+    is_few = len(n_cells) <= _FEW_PANELS
+    if is_few:
+        grid = panels(len(n_cells), n_columns)
+        place = {"ax": list(grid), "shrink": min(0.9, 2.8 / grid[0].figure.get_figheight())}
+    else:
+        grid, bar = many_panels(len(n_cells), n_columns, y)
+        place = {"cax": bar}
     figure = grid[0].figure
-    figure.colorbar(scale, ax=list(grid), label=label, extend="both", shrink=min(0.9, 2.8 / figure.get_figheight()))
+    size = 8.5 if len(n_cells) <= _LARGE_TITLES else 6.5
+    width = 26 if is_few else int(grid[0].get_position().width * figure.get_figwidth() * 125 / size)
+    for ax, (name, count) in zip(grid, n_cells.items(), strict=True):
+        lines = textwrap.wrap(style.short(name), width)
+        if not is_few and len(lines) > 2:
+            lines = [name[: width - 1] + "…", name[-width:]]
+        ax.set_title("\n".join([*lines, f"{count:,} cells"]), size=size, y=1, pad=3)
+    figure.colorbar(scale, label=label, extend="both", **place)
     figure.supxlabel(map_name(basis), size=8.5)
-    # In a PDF, each run of rasterised artists holds an image of the whole figure. Whole panels make one run.
-    for ax in grid if len(grid) > _MOST_SHARP_PANELS else ():
-        ax.set_rasterized(True)
     return grid
+
+
+def _dots(count: int, n_panels: int) -> dict[str, Any]:
+    """Make dots smaller in smaller panels."""
+    return dots(count * (1 + n_panels // (2 * _LARGE_TITLES)))

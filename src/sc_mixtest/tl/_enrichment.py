@@ -20,7 +20,7 @@ from sc_mixtest._words import ALPHA
 from sc_mixtest.tl._searching import open_runner
 from sc_mixtest.tl._study import read_study
 
-_MOST_PLACES, _FEWEST_PLACES, _VALUES_IN_ALL = 20_000, 1000, 300_000
+_MOST_PLACES, _FEWEST_PLACES, _VALUES_IN_ALL = 20_000, 1000, 200_000
 
 
 @documented

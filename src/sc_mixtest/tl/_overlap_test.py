@@ -10,7 +10,7 @@ from sc_mixtest._adata.labels import Key, Mask
 from sc_mixtest._adata.representation import choose_representation, read_coordinates, recorded
 from sc_mixtest._adata.store import write_result
 from sc_mixtest._checks import Seed, whole_number
-from sc_mixtest._core.comparison.overlap import CAUTION, SIZES, compare_neighborhoods
+from sc_mixtest._core.comparison.overlap import CAUTION, ENOUGH_EXTREMES, SIZES, compare_neighborhoods
 from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._core.search import Effort
 from sc_mixtest._core.search.metrics import Metric
@@ -20,10 +20,9 @@ from sc_mixtest._messages import keeps_warnings, warn
 from sc_mixtest._progress import progress
 from sc_mixtest._words import ALPHA
 from sc_mixtest.tl._searching import neighbor_count, open_runner, resolve_search, search_params
-from sc_mixtest.tl._study import Correction, read_study, welch_caution
+from sc_mixtest.tl._study import CELLS_WITHOUT_REPLICATES, Correction, read_study, welch_caution
 from sc_mixtest.tl._study_table import comparison_table, warn_of_limits, was_thinned
 
-_CELLS_WITHOUT_REPLICATES = 1000
 _LEAST_SHARED = 0.1
 
 
@@ -75,7 +74,8 @@ def overlap_test(
     $correction
     n_permutations
         Every arrangement is tried if there are at most this many, and otherwise this many are drawn. By default it is
-        9,999 for replicates. For cells it is 999, or 40 for each comparison if that is more.
+        9,999 for replicates. For cells it is 999, or 20 for each comparison if that is more, so that an adjusted
+        p-value can reach 0.05. Draws of cells stop early where the p-value is plainly large.
     $min_cells
     $use_rep
     $n_pcs
@@ -124,7 +124,7 @@ def overlap_test(
     if max_cells is not None:
         max_cells = whole_number("max_cells", max_cells, 2)
     elif replicate_key is None:
-        max_cells = _CELLS_WITHOUT_REPLICATES
+        max_cells = CELLS_WITHOUT_REPLICATES
     keys = {"groupby": groupby, "replicate_key": replicate_key, "state_key": state_key, "block_key": block_key}
     study = read_study(
         adata, keys, reference, correction, n_permutations, min_cells, mask_obs, paired=paired, pool=pool
@@ -152,6 +152,7 @@ def overlap_test(
         "n_neighbors": n_neighbors,
         "max_cells": max_cells,
         "thinned": was_thinned(study, table),
+        "enough_extremes": ENOUGH_EXTREMES if replicate_key is None and study.n_permutations > 1000 else None,
         "least_shared": _LEAST_SHARED,
         "caution": welch_caution(study, CAUTION),
     }

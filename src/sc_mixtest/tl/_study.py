@@ -23,7 +23,9 @@ from sc_mixtest.tl._study_tubes import check_labels
 Correction = Literal["holm", "bh"]
 
 MAX_COMPARISONS = 200_000
+CELLS_WITHOUT_REPLICATES = 1000
 _REPLICATE_PERMUTATIONS, _CELL_PERMUTATIONS = 9999, 999
+_MOST_CELL_MOVES = 6e10  # About ten minutes of one core, if every pair of groups differs.
 
 
 @dataclass(frozen=True)
@@ -199,9 +201,11 @@ def _read_doses(adata: AnnData, groupby: Key) -> tuple[Labels, dict[str, float]]
 
 
 def _cell_permutations(comparisons: list[Comparison]) -> int:
-    """Return enough permutations for a p-value that is adjusted over all comparisons to reach half of the level."""
-    n_needed = round(2 / ALPHA) * sum(comparison.has_cells for comparison in comparisons) - 1
-    return min(max(_CELL_PERMUTATIONS, n_needed), MAX_PERMUTATIONS)
+    """Return enough permutations for an adjusted p-value to reach the level, unless that could take hours."""
+    sizes = [min(CELLS_WITHOUT_REPLICATES, len(c.units[0].rows)) for c in comparisons if c.has_cells]
+    n_needed = round(1 / ALPHA) * len(sizes)
+    is_of_use = n_needed > _CELL_PERMUTATIONS + 1 and 2 * sum(sizes) * n_needed <= _MOST_CELL_MOVES
+    return min(n_needed, MAX_PERMUTATIONS) if is_of_use else _CELL_PERMUTATIONS
 
 
 def _pairing(comparisons: list[Comparison]) -> str:

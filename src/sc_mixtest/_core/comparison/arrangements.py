@@ -18,6 +18,7 @@ Count = TypeVar("Count", float, Floats)
 _TIE, _RELATIVE_TIE = 1e-12, 1e-9
 _LABELS_PER_CHUNK = 2**19
 _MOST_PER_CHUNK = 256
+_FEWEST_DRAWS = 1000
 
 
 @dataclass(frozen=True)
@@ -117,11 +118,20 @@ class Arrangements:
         """Return the p-value, from the number of the arrangements of `chunks` that are as extreme as the observed."""
         return n_extreme / self.size if self.is_enumerated else (1 + n_extreme) / (1 + self.n_permutations)
 
-    def test(self, statistic: Callable[[Ints], Floats], rng: np.random.Generator) -> float:
-        """Return the p-value of a statistic whose large values are extreme. It takes a row of labels for each."""
+    def test(self, statistic: Callable[[Ints], Floats], rng: np.random.Generator, enough: float = math.inf) -> float:
+        """Return the p-value of a statistic whose large values are extreme. It takes a row of labels for each.
+
+        After the first thousand draws, it stops once ``enough`` were as extreme (Besag and Clifford 1991).
+        """
         observed = statistic(self.labels[None])[0]
         threshold = min(observed - _TIE, observed * (1 - _RELATIVE_TIE * np.sign(observed)))
-        return self.pvalue(float(sum((statistic(self.labels[chunk]) >= threshold).sum() for chunk in self.chunks(rng))))
+        n_extreme, n_tried = 0.0, 0
+        for chunk in self.chunks(rng):
+            n_extreme += int((statistic(self.labels[chunk]) >= threshold).sum())
+            n_tried += len(chunk)
+            if n_extreme >= enough and n_tried >= _FEWEST_DRAWS and not self.is_enumerated:
+                return (1 + n_extreme) / (1 + n_tried)
+        return self.pvalue(n_extreme)
 
     def chunks(self, rng: np.random.Generator) -> Iterator[Ints]:
         """Yield arrangements × units of indices: ``vector[chunk]`` rearranges any vector that has a value a unit."""

@@ -18,6 +18,7 @@ from sc_mixtest._core.types import LABEL, Bools, Floats, Ints
 from sc_mixtest._progress import Advance, share
 
 CAUTION = 1.25  # The least that held the level in simulations; see `Welch`.
+ENOUGH_EXTREMES = 100
 SIZES = ["overlap", "overlap_within", "overlap_two_replicates"]
 
 _MANY_UNITS = 200
@@ -73,7 +74,8 @@ def compare_neighborhoods(
             return same_side_pairs(neighbors, groups == 0).astype(float)
 
     arrangements = design.arrangements(n_permutations)
-    return row | {"pvalue": arrangements.test(statistic, rng), "pvalue_min": arrangements.floor}, efforts
+    pvalue = arrangements.test(statistic, rng, np.inf if comparison.by_replicates else ENOUGH_EXTREMES)
+    return row | {"pvalue": pvalue, "pvalue_min": arrangements.floor}, efforts
 
 
 def possible_pairs(sizes: Ints) -> Floats:

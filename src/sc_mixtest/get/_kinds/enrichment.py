@@ -37,8 +37,8 @@ class Enrichment(Kind):
             f"The {map_name(self.params['basis'])} map shows where each group is commoner or rarer than "
             f"{self._others}. It is a picture, and not a test.",
             *(
-                f"{quoted(group)} is at least twice as common as {self._others} around {up:.0%} of the cells on the "
-                f"map, and at most half as common around {down:.0%}."
+                f"{quoted(group)} is clearly commoner than {self._others} (twice or more) in {_part(up)} of the map, "
+                f"and clearly rarer (half or less) in {_part(down)}."
                 for group, up, down in strongest.itertuples()
             ),
         ]
@@ -75,7 +75,7 @@ class Enrichment(Kind):
     def glossary(self) -> dict[str, str]:
         """Explain the colour scale."""
         return {
-            "Enrichment": f"How much commoner a group's cells are at one place on the map than those of {self._others}: "
+            "Enrichment": f"How much commoner a group's cells are at a place on the map than those of {self._others}: "
             "1 is twice as common, 2 is four times, and −1 is half. These are shares of each sample's cells, so a rise "
             "in one place lowers all the others."
         }
@@ -105,3 +105,7 @@ class Enrichment(Kind):
                 Figure("map_samples", caption, "embedding", options | {"groupby": list(dict.fromkeys(samples))})
             )
         return figures
+
+
+def _part(share: float) -> str:
+    return "none" if not share else "under 1%" if share < 0.01 else f"{share:.0%}"

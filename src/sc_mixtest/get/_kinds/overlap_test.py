@@ -57,6 +57,8 @@ class OverlapTest(PairwiseTest):
             f"neighbours in {phrases.space(used)} ({phrases.search(used)})"
         )
         sentences = self.design_methods(statistic, f"{used['n_permutations']:,} permutations of their labels")
+        if enough := used.get("enough_extremes"):
+            sentences.append(f"After the first 1,000, the draws stopped once {enough} were as extreme as the data.")
         if used["max_cells"] and self.was_thinned:
             sentences.append(
                 f"Each {'replicate' if self.by_replicates else 'group'} gave at most {used['max_cells']:,} cells."
