@@ -86,7 +86,7 @@ def reach(x, batch, n_neighbors, shuffles):
             break
     signal = max(0, 1 - np.mean([values.var() for values in by_chance]) * max(real.mean(), 1) / max(real.var(), 1e-30))
     estimate = real.mean() + np.sqrt(signal) * (real - real.mean())
-    if n - sizes.max() <= 200 * np.sqrt(len(sizes) - 1):
+    if n - sizes.max() <= 200 * np.sqrt(len(sizes) - 1) and (n >= 1000 or q.max() >= 0.9):
         estimate = 1 + (estimate - 1) * np.clip(((real.mean() - 1) / error - 1.5) / 2, 0, 1)
     values, room, large = 1 / np.maximum(estimate, 0.5), m * (m - 1) / (h * (h - 1)) - chance, sizes > h
     floor = (q**2 / (q + room))[large].sum()

@@ -145,6 +145,7 @@ def test_erasing_a_condition_earns_nothing_and_is_shown(knockout, kind, tmp_path
     knockout = round_trip(knockout, tmp_path, kind)
     table = summary(knockout).loc[["X_pca", "X_kept", "X_erased"]]
     assert table["rank"].tolist() == [3, 1, 1]
+    assert summary(knockout).index[0] == "X_kept"
     assert table["condition_overlap"].tolist() == pytest.approx([0.03, 0.08, 1], abs=0.06)
     assert (table["baseline_condition_overlap"] == table["condition_overlap"]["X_pca"]).all()
     assert smt.get.verdict(knockout)[0].endswith(

@@ -49,7 +49,7 @@ def the_same_shuffles(batch, count):
 
 
 @given(
-    sizes=st.lists(st.integers(3, 60), min_size=3, max_size=6) | st.just([450, 400, 20]),
+    sizes=st.lists(st.integers(3, 60), min_size=3, max_size=6) | st.sampled_from([[450, 400, 20], [290, 10, 5]]),
     k=st.integers(2, 50),
     shift=st.sampled_from([0, 0.4, 2]),
     seed=st.integers(0, 99),
@@ -60,7 +60,8 @@ def test_reach_against_the_plain_calculation(sizes, k, shift, seed):
     batch = rng.permutation(np.repeat(range(len(sizes)), sizes))
     x = rng.normal(size=(len(batch), 3)) + shift * rng.normal(size=(len(sizes), 3))[batch]
     row, adata = one_state(x, batch, n_neighbors=k, n_permutations=0)
-    mixing, reach = reference.reach(x, batch, k, the_same_shuffles(batch, 3 if sizes[0] == 450 else 24))
+    n_shuffles = min(int(np.ceil(1000 / (sum(sizes) - max(sizes)))), 24)
+    mixing, reach = reference.reach(x, batch, k, the_same_shuffles(batch, n_shuffles))
     assert row["mixing"] == pytest.approx(mixing, abs=1e-9)
     np.testing.assert_allclose(adata.obs["mixing_reach"], reach)
     np.testing.assert_allclose(smt.get.mixing(adata, "batch")["reach"], pd.Series(reach).groupby(batch).mean())

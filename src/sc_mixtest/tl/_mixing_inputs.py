@@ -15,6 +15,8 @@ from sc_mixtest.tl._searching import MAX_PERMUTATIONS, neighbor_count, resolve_s
 THRESHOLDS = {
     "cells_outside_largest": FEWEST_OUTSIDE_LARGEST,
     "few_cells": reach.FEW_CELLS,
+    "large_state": reach.LARGE_STATE,
+    "dominant_share": reach.DOMINANT_SHARE,
     "chance_errors": list(reach.CHANCE_ERRORS),
     "stray_margin": blame.STRAY_MARGIN,
     "stray_noise": blame.STRAY_NOISE,

@@ -9,7 +9,8 @@ from sc_mixtest._core.mixing.islands import pair_chances
 from sc_mixtest._core.types import Floats, Ints
 
 _SHUFFLED_CELLS = 1000  # Shuffles go on until this many cells from outside the largest batch have been placed.
-FEW_CELLS, _SHUFFLES_OF_FEW = 200, 24
+_MOST_SHUFFLES = 24
+FEW_CELLS, LARGE_STATE, DOMINANT_SHARE = 200, 1000, 0.9
 _SURE_AFTER_SHUFFLES, _SURE_ERRORS = 3, 10
 CHANCE_ERRORS = (1.5, 3.5)
 _LEAST_CROWDING = 0.5
@@ -30,19 +31,29 @@ def measure_reach(neighbors: Ints, h: int, batches: Ints, sizes: Ints, seed: int
     own, crowding = np.empty(n), np.empty(n)
     terms = 2 * n / (h * (h - 1) * sizes), (len(sizes) - 1) / (n - 1), np.zeros(len(sizes), np.int64), own
     mean, variance = _crowding(neighbors, h, batches, *terms, crowding)
-    is_few = n_outside <= FEW_CELLS * np.sqrt(len(sizes) - 1)
-    n_shuffles = _SHUFFLES_OF_FEW * (mean > 1) if is_few else -(-_SHUFFLED_CELLS // n_outside)
+    is_fragile = _is_fragile(sizes)
+    n_shuffles = _MOST_SHUFFLES * (mean > 1) if is_fragile else min(-(-_SHUFFLED_CELLS // n_outside), _MOST_SHUFFLES)
     local_noise, mean_noise = _chance(neighbors, h, batches.copy(), *terms, np.empty(n), n_shuffles, mean, seed)
 
     signal = max(1 - local_noise * max(mean, 1) / variance, 0) if variance else 0
     excess = mean - 1 + np.sqrt(signal) * (crowding - mean)
-    if is_few:  # Two of so few cells that lie close by chance would otherwise pass for a separation of their batch.
+    if is_fragile:
         excess *= np.interp((mean - 1) / max(np.sqrt(mean_noise), 1e-12), CHANCE_ERRORS, (0, 1))
     reach = 1 / np.maximum(1 + excess, _LEAST_CROWDING)
     floor = _reach_when_apart(sizes, h)
     mixing = np.clip((reach.mean() - floor) / (1 - floor), 0, 1)  # Capping first would count noise against it.
     np.minimum(reach, 1, out=reach)
     return Reach(float(mixing), reach if keep_cells else None, np.bincount(batches, reach) / sizes)
+
+
+def _is_fragile(sizes: Ints) -> bool:
+    """Say whether two cells of a small batch that lie close by chance could pass for a separation of the whole state.
+
+    A small, balanced state is noisy too, but its size shows that, and discounting chance there would hide real faults.
+    """
+    n, largest = sizes.sum(), sizes.max()
+    has_few = n - largest <= FEW_CELLS * np.sqrt(len(sizes) - 1)
+    return bool(has_few and (n >= LARGE_STATE or largest >= DOMINANT_SHARE * n))
 
 
 def _reach_when_apart(sizes: Ints, h: int) -> float:

@@ -93,9 +93,10 @@ class Integrations(Kind):
         )
         if len(first) > 1:
             return [f"{listed(first)} tie for first.", rule, scores]
-        pair: Any = self.result.table("pair").set_index(["use_rep", "other"]).loc[ranked[0], ranked[1]]
+        second = mixing[ranked[1:]].idxmax()
+        pair: Any = self.result.table("pair").set_index(["use_rep", "other"]).loc[ranked[0], second]
         low, high = pair["resampled_states_low"], pair["resampled_states_high"]
-        lead = f"{ranked[0]} leads {ranked[1]} by {pair['mixing_difference']:.2f}"
+        lead = f"{ranked[0]} leads {second} by {pair['mixing_difference']:.2f}"
         if pd.isna(low):
             lead += ", in the only state that could be assessed."
         else:

@@ -50,9 +50,10 @@ def score_methods(result: Result) -> list[str]:
         "That sum was averaged over the cell and its neighbours, and drawn towards the state's mean to remove the "
         "variance that shuffled batch labels gave; its reciprocal is the cell's reach, the share of the state that "
         "the cell mingles with.",
-        f"Where at most {limits['few_cells']} √(B − 1) cells lay outside the largest of B batches, the sum's excess "
-        f"over 1 was disregarded up to {none} standard errors of its mean under shuffling, and counted in "
-        f"full from {whole}.",
+        f"In a state with at most {limits['few_cells']} √(B − 1) cells outside the largest of its B batches, and "
+        f"either {limits['dominant_share']:.0%} of its cells in that batch or {limits['large_state']:,} cells or more, "
+        f"the sum's excess over 1 was disregarded up to {none} standard errors of its mean under shuffling, and "
+        f"counted in full from {whole}.",
         "The mixing score is the mean reach, scaled so that shuffled labels give 1 and fully separate batches 0.",
     ]
 
