@@ -130,8 +130,14 @@ def knockout():
     return adata
 
 
-def test_the_verdict_names_a_condition_that_the_batches_are_nested_in(knockout):
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_the_verdict_names_a_condition_that_the_batches_are_nested_in(knockout, is_lazy, tmp_path):
     knockout.obs["tube"] = "tube " + knockout.obs["batch"].astype(str)
+    if is_lazy:
+        knockout.write_h5ad(tmp_path / "a.h5ad")
+        knockout = ad.experimental.read_lazy(tmp_path / "a.h5ad")
+    else:
+        knockout.obs["genes"] = [[row % 7] for row in range(3000)]
     smt.tl.compare_integrations(knockout, ["X_pca", "X_kept", "X_erased"])
     assert summary(knockout).index[0] == "X_erased"
     assert "Each batch has a single value of 'genotype'. " in verdict(knockout)

@@ -18,7 +18,8 @@ def same_label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> In
 def label_pairs(neighbors: Ints, k: int, labels: Ints, n_labels: int) -> Ints:
     """Return the matrix with Σ c_a c_b off its diagonal, and `same_label_pairs` on it."""
     half = np.zeros((n_labels, n_labels), np.int64)
-    _count_across(neighbors, k, labels, np.zeros(n_labels, np.int64), *np.empty((2, k + 1), np.int64), half)
+    present, counts = np.empty((2, k + 1), np.int64)
+    _count_across(neighbors, k, labels, np.zeros(n_labels, np.int64), present, counts, half)
     return half + half.T
 
 

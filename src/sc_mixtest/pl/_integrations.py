@@ -109,7 +109,7 @@ def _draw_table(ax: Axes, table: pd.DataFrame, summary: pd.DataFrame, names: lis
     rows = pd.DataFrame(values, [*names, "", *(_MEANS[score] for score in scores)], labels)
     color_bar(ax, heat_map(ax, rows, "Blues", Normalize(0, 1, clip=True)), "Score")
     for label in ax.get_yticklabels()[len(names) :]:
-        label.set_weight("bold")
+        label.set_fontweight("bold")
     for label, rank in zip(ax.get_xticklabels(), summary["rank"], strict=True):
         label.set_color(style.ALERT if pd.isna(rank) else style.INK)
 

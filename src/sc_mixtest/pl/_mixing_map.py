@@ -66,7 +66,7 @@ def mixing_map(adata: AnnData, basis: str | None = None, *, key: str = "mixing",
 
     ax = style.axes(ax, 5.4, 4.6)
     ax.scatter(*y[unscored].T, color=_UNSCORED, **dots(len(drawn)))
-    cells = ax.scatter(*y[scored].T, c=reach[scored], cmap=_COLORS, vmin=0, vmax=1, **dots(len(drawn)))
+    cells = ax.scatter(y[scored, 0], y[scored, 1], c=reach[scored], cmap=_COLORS, vmin=0, vmax=1, **dots(len(drawn)))
     bare(ax)
     color_bar(ax, cells, "Reach").set_ticks([0, 0.5, 1], labels=["0 apart", "0.5", "1 mixed"])
     if len(unscored):

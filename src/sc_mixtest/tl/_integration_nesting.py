@@ -19,13 +19,13 @@ def nesting_columns(
     found: dict[str, list[str]] = {"nested_in": [], "same_as_batch": []}
     rows = np.flatnonzero(batches.codes >= 0)
     some = at_most(rows, _FIRST_LOOK, np.random.default_rng(0))
-    for name, dtype in adata.obs.dtypes[~adata.obs.columns.duplicated(keep=False)].items():
-        if not isinstance(name, str) or name in state_columns or pd.api.types.is_float_dtype(dtype):
+    is_lazy = not isinstance(adata.obs, pd.DataFrame)
+    for name, dtype in adata.obs.dtypes.items():
+        is_label = dtype == "category" or not (is_lazy or pd.api.types.is_float_dtype(dtype))
+        if not (is_label and isinstance(name, str)) or name in state_columns or (adata.obs.columns == name).sum() > 1:
             continue
         column = read_column(adata, name, "key")
-        if not _count_values(
-            column.iloc[some].astype(str).where(column.iloc[some].notna().to_numpy()), batches.codes[some]
-        ):
+        if not _count_values(column.iloc[some], batches.codes[some]):
             continue
         n_values, n_batches = _count_values(column.iloc[rows], batches.codes[rows]), len(batches.names)
         if 1 < n_values < n_batches:
@@ -37,7 +37,7 @@ def nesting_columns(
 
 def _count_values(column: pd.Series, batches: np.ndarray) -> int:
     """Return the number of a column's values, or 0 if some batch has several."""
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(column.map(str, na_action="ignore") if column.dtype == object else column)
     codes, batches = codes[codes >= 0], batches[codes >= 0]
     of_batch = np.zeros(batches.max(initial=0) + 1, int)
     of_batch[batches] = codes

@@ -102,8 +102,8 @@ def _summary(by_state: Mapping[str, pd.DataFrame], *, has_baseline: bool) -> pd.
     ranks = rank(np.array(verdicts) == "ranked", mixing)
     summaries = {}
     # Of embeddings that tie, the one that least merges the conditions comes first.
-    merging = [mean[_OVERLAPS[0]]["states"] if _OVERLAPS[0] in mean else 0 for mean in means] * (ranks > 0)
-    for at in np.lexsort((-mixing, merging, ranks, n_lost, [_VERDICTS.index(verdict) for verdict in verdicts])):
+    merging = np.array([mean[_OVERLAPS[0]]["states"] if _OVERLAPS[0] in mean else 0 for mean in means]) * (ranks > 0)
+    for at in np.lexsort(np.array([-mixing, merging, ranks, n_lost, [_VERDICTS.index(name) for name in verdicts]])):
         judged = means[at].assign(verdict=verdicts[at], rank=ranks[at], n_states_lost=n_lost[at])
         first = [*scores, "verdict", "rank", "n_states_lost"]
         coverage = [name for name in judged.columns.drop(first) if not name.startswith("baseline")]

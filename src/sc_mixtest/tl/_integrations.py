@@ -87,7 +87,7 @@ def compare_integrations(
     ----------
     adata
         The cells, in memory, backed or lazy. Without ``condition_key``, the other columns of labels in ``obs`` are
-        read too, to name those that have a single value in each batch.
+        read too, to name those that have a single value in each batch; of a lazy object, only the categorical ones.
     use_reps
         The embeddings: keys of ``obsm``, or ``"X"``.
     $batch_key

@@ -90,7 +90,8 @@ def batch_table(results: Sequence[State], size: int, states: Labels, batches: La
 
 def _pair_table(results: Sequence[State], size: int, states: Labels, batches: Labels) -> pd.DataFrame:
     """Return the overlap of every two batches in each state, with each pair once."""
-    first, second, overlaps = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.empty(0)]
+    first, second = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+    overlaps: list[np.ndarray] = [np.empty(0)]
     counts = np.zeros(len(results), int)
     for code, state in enumerate(results):
         if blame := state.scores[size].blame:

@@ -22,7 +22,7 @@ def condition_overlap(
     for state, rows in enumerate(rows_by_code(states, int(states.max()) + 1)):
         for own in rows_by_code(conditions[rows], int(conditions[rows].max()) + 1):
             drawn[at_most(rows[own], MOST_CELLS, np.random.default_rng(search.seed))] = state
-    advance(np.count_nonzero(drawn != states))
+    advance(int(np.count_nonzero(drawn != states)))
     results, _ = score_states(runner, advance, x, drawn, conditions, Settings([n_neighbors], 0, search, False))
     overlaps = (blame.overlap if (blame := state.scores[0].blame) else np.empty(0) for state in results)
     return np.array([np.nanmean(pairs) if np.isfinite(pairs).any() else np.nan for pairs in overlaps])

@@ -73,7 +73,7 @@ class State:
     @property
     def has_pairs(self) -> bool:
         """Say whether two batches could each give a cell a pair of neighbours of its own batch."""
-        return np.count_nonzero(self.sizes >= _FEWEST_IN_SECOND_BATCH) > 1
+        return bool(np.count_nonzero(self.sizes >= _FEWEST_IN_SECOND_BATCH) > 1)
 
 
 def score_states(

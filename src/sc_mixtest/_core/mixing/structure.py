@@ -77,7 +77,7 @@ def kept_structure(x: Floats, groups: Groups, metric: str, own: Neighborhoods, o
         return np.bincount(groups.states, own.spread - near, groups.n_states)
 
     best = gain(own)
-    return np.array([gain(found) for found in others]) / np.where(best > 0, best, np.nan)
+    return np.array([gain(found) / np.where(best > 0, best, np.nan) for found in others])
 
 
 @kernel

@@ -93,7 +93,7 @@ class Integrations(Kind):
         )
         if len(first) > 1:
             return [f"{listed(first)} tie for first.", rule, scores]
-        second = mixing[ranked[1:]].idxmax()
+        second = str(mixing[ranked[1:]].idxmax())
         pair: Any = self.result.table("pair").set_index(["use_rep", "other"]).loc[ranked[0], second]
         low, high = pair["resampled_states_low"], pair["resampled_states_high"]
         lead = f"{ranked[0]} leads {second} by {pair['mixing_difference']:.2f}"

@@ -117,7 +117,7 @@ class WithinStateMixing(Kind):
     def cautions(self) -> list[str]:
         """Say that mixing alone proves nothing."""
         return [
-            *say.earlier_score(self.result),
+            *say.score_limits(self.result),
             "Well-mixed batches do not show that an integration is right, because pure noise also mixes perfectly.",
         ]
 
@@ -262,7 +262,7 @@ class UnrestrictedMixing(WithinStateMixing):
     def cautions(self) -> list[str]:
         """Say what a score without states can and cannot show."""
         return [
-            *say.earlier_score(self.result),
+            *say.score_limits(self.result),
             "All cells were scored together, without regard to their type. That shows whether the batches look "
             "alike, but not why they differ: a technical shift lowers the score, and so does a batch that truly holds "
             f"other kinds of cell, or the same kinds in other shares. Give cell types as {named('state_key')} to set "

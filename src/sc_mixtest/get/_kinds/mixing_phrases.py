@@ -65,8 +65,10 @@ def unassessed_methods(states: pd.DataFrame) -> str:
     return f"{n_out} of {len(states)} states had too few cells from a second batch to be scored." if n_out else ""
 
 
-def earlier_score(result: Result) -> list[str]:
-    """Say what a result of an earlier release cannot tell."""
+def score_limits(result: Result) -> list[str]:
+    """Say what a result from only some of the cells, or from an earlier release, cannot tell."""
+    if most := result.params.get("max_cells"):
+        return [f"Each score comes from at most {most:,} cells, so a small stray batch may have been missed."]
     if has_reach(result):
         return []
     return [
