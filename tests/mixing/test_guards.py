@@ -188,3 +188,12 @@ def test_real_structure_falls_with_the_components_that_are_kept(shared, name):
     assert 1 > ten > five > 0.3
     assert abs(cheat) < 0.05
     assert summary(adata)["verdict"][["X_pca", "X_cheat"]].tolist() == ["ranked", "loses structure"]
+
+
+def test_a_real_correction_that_erases_the_knockout_is_exposed(shared):
+    adata = ad.read_h5ad(shared / "data" / "rna_tal1_chimera.h5ad")
+    smt.tl.compare_integrations(adata, ["X_pca", "X_pca_corrected"], "sample")
+    assert "Each batch has a single value of 'condition'" in verdict(adata)
+    smt.tl.compare_integrations(adata, ["X_pca", "X_pca_corrected"], "sample", condition_key="condition")
+    assert summary(adata)["rank"].to_dict() == {"X_pca": 1, "X_pca_corrected": 2}
+    assert "rises from 0.07 in X_pca to 0.64 in X_pca_corrected" in verdict(adata)

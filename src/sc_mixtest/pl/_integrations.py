@@ -122,7 +122,7 @@ def _draw_table(ax: Axes, table: pd.DataFrame, summary: pd.DataFrame, names: lis
     blank = np.isnan(values)
     blank[len(names)] = False
     ax.plot(*np.nonzero(blank)[::-1], ".", color=style.MUTED, ms=2, scalex=False, scaley=False)
-    ax.set_xlabel("; ".join(["frame: lost"] * bool(framed) + ["dot: not assessed"] * bool(blank.any())))
+    ax.set_xlabel("; ".join(["frame: biology was lost"] * bool(framed) + ["dot: not assessed"] * bool(blank.any())))
 
 
 def _draw_scatter(ax: Axes, adata: AnnData, table: pd.DataFrame, summary: pd.DataFrame) -> None:
