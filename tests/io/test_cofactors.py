@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import sc_mixtest as smt
-from sc_mixtest._core.scale import looks_raw
+from sc_mixtest._core.scale import arcsinh_in_place, looks_raw
 
 
 @pytest.fixture
@@ -16,6 +16,15 @@ def values(ion_counts, fluorescence):
         "arcsinh": np.arcsinh(flow / 500),
         "channel values": np.rint(250 + 130 * np.arcsinh(flow / 500)),
     }
+
+
+@pytest.mark.parametrize("largest", [1e17, 3e38])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 5e-7), (np.float64, 1e-15)])
+def test_arcsinh_is_exact_to_rounding(dtype, tolerance, largest):
+    values = np.outer([0, *np.geomspace(1e-30, largest, 50_000)], [1, -1]).astype(dtype)
+    expected = np.arcsinh(values.astype(np.float64))
+    arcsinh_in_place(values)
+    np.testing.assert_allclose(values, expected, rtol=tolerance)
 
 
 def export(values):

@@ -72,7 +72,7 @@ def test_genes_are_not_judged_by_name_and_stay_sparse():
     genes = ad.AnnData(x, var=pd.DataFrame(index=["Time", "PI", *(f"g{i}" for i in range(298))]))
     ready = smt.pp.prepare(genes, without="g0", cofactor=2)
     assert ready.var_names[:3].tolist() == ["Time", "PI", "g1"]
-    np.testing.assert_allclose(ready.X.toarray(), np.arcsinh(np.delete(x.toarray(), 2, axis=1) / 2))
+    np.testing.assert_allclose(ready.X.toarray(), np.arcsinh(np.delete(x.toarray(), 2, axis=1) / 2), rtol=1e-6)
 
     genes.obsm["X_pca"], genes.layers["scaled"] = np.arange(180.0).reshape(60, 3), x * 2
     expressing = x.toarray()[:, 1] > 0

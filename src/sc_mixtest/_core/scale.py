@@ -1,4 +1,4 @@
-"""Tell raw intensities from transformed ones, and find a cofactor for them. Values are cells by channels."""
+"""Tell raw intensities from transformed ones, find a cofactor, and apply it. Values are cells by channels."""
 
 from typing import Any, Literal
 
@@ -12,6 +12,23 @@ MASS_COFACTOR = 5
 LARGEST_TRANSFORMED = 15  # arcsinh of the brightest 22-bit value, at a cofactor of 5, is 14.3.
 _LARGEST_CHANNEL_VALUE = 4200  # FlowJo's display scales end at 1,023 or 4,095.
 _FEWEST_CELLS = 30
+_CACHED_VALUES = 2**15
+
+
+def arcsinh_in_place(values: Values) -> None:
+    """Do as ``np.arcsinh`` does, to within rounding, from steps that are vectorised on processors where it is not.
+
+    arcsinh(a) = log(1 + y), where y = a + a² / (1 + √(1 + a²)). The last term restores what rounding 1 + y loses.
+    """
+    for block in np.array_split(values, values.size // _CACHED_VALUES + 1):
+        a = np.abs(block)
+        if a.max(initial=0) > 1e18:  # Its square would overflow.
+            np.arcsinh(block, out=block)
+            continue
+        square = a * a
+        y = a + square / (1 + np.sqrt(1 + square))
+        rounded = 1 + y
+        np.copysign(np.log(rounded) + (y - (rounded - 1)) / rounded, block, out=block)
 
 
 def scale_of(values: Values) -> Scale:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sc_mixtest import __version__
 from sc_mixtest._adata.store import storable
-from sc_mixtest._core.scale import looks_like_ion_counts, scale_of
+from sc_mixtest._core.scale import arcsinh_in_place, looks_like_ion_counts, scale_of
 from sc_mixtest._core.types import Bools
 from sc_mixtest._messages import InputError, kept_warnings, named, warn
 from sc_mixtest._words import listed
@@ -121,7 +121,7 @@ class Choices:
             cofactors = cofactors_by_channel(self.cofactor, self.panel).astype(x.dtype)
             values, divisors = (x, cofactors) if isinstance(x, np.ndarray) else (x.data, cofactors[x.indices])
             values /= divisors
-            np.arcsinh(values, out=values)
+            arcsinh_in_place(values)
 
     def quality(self, columns: Mapping[str, Values], index: pd.Index) -> dict[str, pd.DataFrame]:
         """Return the entry of ``obsm`` for the quality channels, if there are any, transformed as the markers are."""

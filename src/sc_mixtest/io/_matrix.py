@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from numpy.typing import NDArray
 from scipy import sparse
 
 from sc_mixtest._adata.labels import in_memory
 from sc_mixtest._adata.representation import MAX_PANEL, matrix_names
+from sc_mixtest._core.types import Ints
 from sc_mixtest._messages import InputError
 from sc_mixtest.io._bookkeeping import probe_rows
 from sc_mixtest.io._choices import Choices, Columns
@@ -32,7 +32,7 @@ class Matrix:
         detectors = var.get("channel", names)
         self._channels = [Channel(tidy(str(each)), name) for each, name in zip(detectors, names, strict=True)]
 
-    def choose(self, choices: Choices, rows: NDArray[np.intp]) -> Columns:
+    def choose(self, choices: Choices, rows: Ints) -> Columns:
         """Find the channels, and let `choices` see the values of some of the cells."""
         by_name = len(self._channels) <= MAX_PANEL and not all(channel.name.isdecimal() for channel in self._channels)
         columns = choices.locate(_SOURCE, self._channels, by_name=by_name)
@@ -40,17 +40,17 @@ class Matrix:
             choices.observe(_SOURCE, self.numbers(rows[probe_rows(len(rows))], columns.markers))
         return columns
 
-    def gate(self, choices: Choices, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    def gate(self, choices: Choices, rows: Ints) -> Ints:
         """Return the cells that are inside the gates."""
         return rows[choices.gate(self.numbers(rows, choices.locate_gates(_SOURCE, self._channels)))]
 
-    def dense(self, rows: NDArray[np.intp], columns: list[int]) -> Values:
+    def dense(self, rows: Ints, columns: list[int]) -> Values:
         """Return some cells' values as an array of floats."""
         values = as_floats(take(self._x, rows, columns)) if columns else np.empty((len(rows), 0), np.float32)
-        dense: Values = values.toarray() if sparse.issparse(values) else values
+        dense: Values = values if isinstance(values, np.ndarray) else values.toarray()
         return dense
 
-    def numbers(self, rows: NDArray[np.intp], columns: list[int]) -> Any:
+    def numbers(self, rows: Ints, columns: list[int]) -> Any:
         """Do as `dense` does, but refuse a missing value, and leave genes sparse."""
         if len(columns) > MAX_PANEL:
             return as_floats(take(self._x, rows, columns))
@@ -68,7 +68,7 @@ def as_floats(values: Any) -> Any:
     return values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
 
 
-def take(x: Any, rows: NDArray[np.intp], columns: list[int] | None = None) -> Any:
+def take(x: Any, rows: Ints, columns: list[int] | None = None) -> Any:
     """Copy ascending rows, and some columns, of an array or a sparse matrix. Sparse ones come back as CSR."""
     if getattr(x, "format", None) == "csc":
         each = range(x.shape[1]) if columns is None else columns
@@ -79,6 +79,6 @@ def take(x: Any, rows: NDArray[np.intp], columns: list[int] | None = None) -> An
     for some in np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1):
         piece = x[int(some[0]) : int(some[-1]) + 1]
         piece = piece.compute() if hasattr(piece, "compute") else piece
-        piece = (sparse.csr_matrix(piece) if sparse.issparse(piece) else np.asarray(piece))[some - some[0]]
+        piece = (piece.tocsr() if hasattr(piece, "tocsr") else np.asarray(piece))[some - some[0]]
         pieces.append(piece if columns is None else piece[:, columns])
     return sparse.vstack(pieces, format="csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)

@@ -128,7 +128,7 @@ def read_samples(
     table = read_sheet(sheet)
     paths, table["file"] = np.array(table["file"]), file_names(table)
     table.attrs.clear()
-    chosen, conditions = rows_where(where, list(table), table.__getitem__, len(table))
+    chosen, conditions = rows_where(where, list(table.columns), table.__getitem__, len(table))
     paths, table = paths[chosen], table[chosen]
     choices = Choices(cofactor, channels, without, gate, n_files=len(table))
 
