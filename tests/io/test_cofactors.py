@@ -70,6 +70,14 @@ def test_the_suggestion_follows_the_compensated_width(read, fcs, fluorescence):
     assert (smt.io.suggest_cofactor(sheet), smt.io.suggest_cofactor(sheet, compensate=False)) == (3000, 5000)
 
 
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_one_bright_stain_among_dim_detectors_is_raw(read, decimals):
+    rng = np.random.default_rng(0)
+    values = np.column_stack([rng.lognormal(3, 1.5, 500), rng.normal(7, 1, (500, 4))]).round(decimals)
+    assert read(export(values), cofactor=5).n_vars == 5
+    assert smt.io.suggest_cofactor(pd.DataFrame({"file": ["a.csv"]})) == 5
+
+
 def test_one_transformed_file_among_raw_ones_is_named(read, values):
     with pytest.warns(
         smt.MixtestWarning, match=r"The values of b\.csv are far smaller than those of a\.csv and c\.csv"

@@ -39,7 +39,7 @@ def scale_of(values: Values) -> Scale:
     low, middle, high = np.quantile(values.astype(np.float64), [0.005, 0.5, 0.995], axis=0)
     top, typical = high.max(), np.median(middle)
     if max(top, -low.min()) <= LARGEST_TRANSFORMED:
-        return "transformed"
+        return "unknown" if (values == np.rint(values)).all() else "transformed"  # Dim raw values can be as small.
     # A display scale spreads every channel over one range. Raw values crowd near zero, under a long bright tail.
     if top <= _LARGEST_CHANNEL_VALUE and typical > 0.1 * top:
         is_spread = len(middle) >= 3 and top > 200 and np.median(high - 4 * middle) < 0

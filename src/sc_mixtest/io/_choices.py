@@ -30,7 +30,7 @@ from sc_mixtest.io._filters import parse_gate
 from sc_mixtest.io._markers import has_metal, is_stain
 from sc_mixtest.io._text import storable_name
 
-_POOLED_EVENTS = 20_000
+_POOLED_EVENTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Choices:
         self._samples.append(probe[:: -(-len(probe) // self._share)].copy())
         self._scales[file] = scale_of(probe[:: -(-len(probe) // 500)])
         if self.panel.asked is None and len(probe) >= FEWEST_EVENTS:
-            self._verdicts.append(bookkeeping(probe, [is_stain(self.panel.kept[name][0]) for name in self.panel.names]))
+            self._verdicts.append(bookkeeping(probe, self._stains()))
 
     def gate(self, values: Values) -> Bools:
         """Say which events are inside every gate, given a column for each gate, and count them."""
@@ -92,7 +92,9 @@ class Choices:
         """Return a cofactor that suits the values observed."""
         if not self._samples:
             return None
-        sample = np.delete(np.concatenate(self._samples), list(self._not_markers()), axis=1)
+        # A stain that dwarfs the others may be the one bright channel of a raw file.
+        rejected = [i for i, reason in self._not_markers().items() if reason != SWAMPS or not self._stains()[i]]
+        sample = np.delete(np.concatenate(self._samples), rejected, axis=1)
         return suggested(sample, mass=self._is_mass(sample))
 
     def settle(self, n_gated: Mapping[str, int]) -> list[int]:
@@ -156,6 +158,9 @@ class Choices:
         channels = [channel for channel in self.panel.seen if channel.name == name]
         own = [value for key, value in self.cofactor.items() if matches(key, channels)]
         return own[0] if own else self.cofactor.get(OTHERS, float(np.median(list(self.cofactor.values()))))
+
+    def _stains(self) -> list[bool]:
+        return [is_stain(self.panel.kept[name][0]) for name in self.panel.names]
 
     def _is_mass(self, sample: Values) -> bool:
         metals = [has_metal(self.panel.kept[name][0]) for name in self.panel.names]
