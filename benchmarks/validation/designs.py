@@ -2,8 +2,8 @@
 
     rate(lambda adata: my_pvalue(adata), "One group varies: 4 against 12 alike", range(400))
 
-A study's ``obs`` has ``group`` (False or True), ``sample`` and ``block``. Its cells are drawn afresh from one pool of two
-populations, a flat one and a round one, and mice differ in the round one's share.
+A study's ``obs`` has ``group`` (False or True), ``sample`` and ``block``. Its cells are drawn afresh from one pool of
+two populations, a flat one and a round one, and mice differ in the round one's share.
 """
 
 from dataclasses import dataclass

@@ -121,3 +121,35 @@ def test_labels_are_drawn_as_typed(adata, plot):
     smt.tl.cross_entropy_test(adata, "condition", replicate_key="sample", state_key="cell_type")
     ax = plot(adata, "condition") if plot is smt.pl.embedding else plot(adata, state="T cell")
     assert set(names) <= {text.get_text().split("\n")[0] for text in texts(ax)}
+
+
+@pytest.mark.parametrize(
+    "design", ["A1x A2x A3x A4x B5x B6x B7x B8x A9y A10y A11y A12y", "A1x A2x A3x A4x B5x B6x A7y B8y B9y B10y"]
+)
+def test_curves_and_distances_are_those_of_the_replicates_that_were_tested(design):
+    adata = study(design, np.random.default_rng(0), 200, effect=0.3, replicate_sd=0.02)
+    adata.obs["cross_entropy"] += 9 * (adata.obs["block"] == "y")
+    smt.tl.cross_entropy_test(adata, "group", replicate_key="replicate", block_key="block")
+    ax, row = smt.pl.cross_entropy_cdf(adata), smt.get.comparisons(adata).iloc[0]
+    assert len(ax.lines) == row["n_replicates1"] + row["n_replicates2"] + 3
+    assert smt.get.distances(adata).loc["A", "B"] == row["linf_replicates"] == pytest.approx(0.12, abs=0.05)
+    assert abs(line(ax, "A") - line(ax, "B")).max() == pytest.approx(row["linf_replicates"])
+
+
+def test_one_panel_gives_each_cell_its_labels_colour(adata):
+    adata.uns["condition_colors"] = ["#ff0000", "#00ff00", "#0000ff"]
+    (ax,) = smt.pl.embedding(adata, "condition", color="group")
+    points = ax.collections[0]
+    drawn, rows = np.argsort(points.get_offsets()[:, 0]), np.argsort(adata.obsm["X_map"][:, 0])
+    expected = np.array(adata.uns["condition_colors"])[adata.obs["condition"].cat.codes.to_numpy()[rows]]
+    assert [to_hex(color) for color in points.get_facecolor()[drawn]] == list(expected)
+
+
+@pytest.mark.parametrize("color", ["cross_entropy", "enrichment"])
+def test_many_panels_are_one_image_in_a_pdf(adata, color, tmp_path):
+    panels = smt.pl.embedding(adata, "sample", color=color)
+    assert [ax.get_title() for ax in panels] == [f"{name}\n100 cells" for name in adata.obs["sample"].cat.categories]
+    (limits,) = {ax.get_xlim() for ax in panels}
+    assert limits[0] < adata.obsm["X_map"][:, 0].min() < adata.obsm["X_map"][:, 0].max() < limits[1]
+    panels[0].figure.savefig(tmp_path / "map.pdf", dpi=30)
+    assert (tmp_path / "map.pdf").read_bytes().count(b"/Subtype /Image") <= 4  # With the colour bar's, and masks.

@@ -27,29 +27,65 @@ def run(tool, adata, replicate_key="replicate", **options):
     return smt.get.comparisons(adata, tool)
 
 
-@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+def welch_ratio(points, strata, labels, caution, size=lambda difference: difference @ difference):
+    """Fit strata and group by least squares, and judge the group's effect against each group's residuals."""
+    model = np.column_stack([pd.get_dummies(strata), labels]).astype(float)
+    fit = np.linalg.pinv(model)
+    residuals, free = ((points - model @ fit @ points) ** 2).sum(axis=1), 1 - np.diag(model @ fit)
+    own = sum((fit[-1][side] ** 2).sum() * residuals[side].sum() / free[side].sum() for side in (labels, ~labels))
+    pooled = (fit[-1] ** 2).sum() * residuals.sum() / free.sum()
+    return size(fit[-1] @ points) / own / max(own / pooled, 1) ** caution
+
+
+def plain_statistics(adata, units):
+    """Return each test's statistic for a design of equal units."""
+    in_first, blocks = (units["group"] == "A").to_numpy(), units["block"].to_numpy(str)
+    strata = (units["block"] + units["replicate"].where(units["replicate"].duplicated(keep=False), "")).to_numpy(str)
+    values = adata.obs["cross_entropy"].to_numpy().reshape(len(units), -1)
+    values = values - np.array([values[blocks == block].mean() for block in blocks])[:, None]
+    matrix = reference.overlap_matrix(adata.obsm["X_pca"], adata.obs["unit"].to_numpy(), 30)
+    if all(in_first[strata == own].mean() in {0, 0.5, 1} for own in strata):
+        return {
+            "overlap_test": lambda labels: -reference.overlap(matrix, labels),
+            "cross_entropy_test": lambda labels: reference.mean_cdf_gap(list(values), labels),
+        }
+    same = strata[:, None] == strata
+    centring = np.eye(len(units)) - same / same.sum(axis=1)
+    lengths, axes = np.linalg.eigh(centring @ matrix @ centring)
+    places, curves = axes * np.sqrt(lengths.clip(min=0)), (values[:, :, None] <= values.ravel()).mean(axis=1)
+    return {
+        "overlap_test": lambda labels: welch_ratio(places, strata, labels, 1.25),
+        "cross_entropy_test": lambda labels: welch_ratio(curves, strata, labels, 0.75, lambda gaps: max(gaps**2)),
+    }
+
+
+EVEN = {
+    "equal": "A1 A2 A3 A4 B5 B6 B7 B8",
+    "even blocks": "A1x A2x A3y A4y A5y B6x B7x B8y B9y B10y",
+    "pairs and one more": "A1 A2 A3 A4 A5 A6 B1 B2 B3 B4 B5",
+}
+
+
+@pytest.mark.parametrize("design", (DESIGNS | EVEN).values(), ids=DESIGNS | EVEN)
 def test_both_tests_against_plain_enumeration(design):
     adata = study(design, np.random.default_rng(0), 15, effect=0.4)
     units = adata.obs.drop_duplicates("unit")
-    in_first = (units["group"] == "A").to_numpy()
-    allowed = list(reference.arrangements(in_first, units["replicate"].to_numpy(), units["block"].to_numpy()))
+    in_first, blocks = (units["group"] == "A").to_numpy(), units["block"].to_numpy(str)
+    allowed = list(reference.arrangements(in_first, units["replicate"].to_numpy(), blocks))
     has_mirror = any((labels != in_first).all() for labels in allowed)
-    values = list(adata.obs["cross_entropy"].to_numpy().reshape(len(units), -1))
-    matrix = reference.overlap_matrix(adata.obsm["X_pca"], adata.obs["unit"].to_numpy(), 30)
-    statistics = {
-        "overlap_test": lambda labels: -reference.overlap(matrix, labels),
-        "cross_entropy_test": lambda labels: reference.mean_cdf_gap(values, labels),
-    }
-    for tool, statistic in statistics.items():
+    for tool, statistic in plain_statistics(adata, units).items():
         row, observed = run(tool, adata, block_key="block").iloc[0], statistic(in_first)
-        assert row["pvalue"] == pytest.approx(np.mean([statistic(labels) >= observed - 1e-12 for labels in allowed]))
+        assert row["pvalue"] == pytest.approx(np.mean([statistic(labels) >= observed - 1e-9 for labels in allowed]))
         assert row["pvalue_min"] == pytest.approx((1 + has_mirror) / len(allowed))
+    values = list(adata.obs["cross_entropy"].to_numpy().reshape(len(units), -1))
     within = [
         stats.ks_2samp(values[a], values[b]).statistic
         for a, b in itertools.combinations(range(len(values)), 2)
-        if in_first[a] == in_first[b]
+        if in_first[a] == in_first[b] and blocks[a] == blocks[b]
     ]
-    assert (row["linf_replicates"], row["linf_within"]) == pytest.approx((observed, np.median(within)))
+    assert row["linf_within"] == pytest.approx(np.median(within))
+    if len(set(blocks)) == 1:
+        assert row["linf_replicates"] == pytest.approx(reference.mean_cdf_gap(values, in_first))
 
 
 @BOTH

@@ -12,6 +12,7 @@ PRIOR_CELLS = 2
 _NEIGHBORS_PER_GROUP, _NEIGHBORS_PER_UNIT = 20, 10
 _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 100, 1000
 _PLACES_PER_CHUNK = 1024
+_ROUNDING = 1e-9
 
 
 def neighborhood_size(design: Design, sizes: Ints) -> int:
@@ -48,8 +49,11 @@ class Enrichment:
         # The density that one cell stands for, on the sparser side.
         self._prior = PRIOR_CELLS * np.maximum(*(weights**2 @ (1 / sizes) for weights in (self._own, self._others)))
         self._free = (1 - (model * self._fit.T).sum(axis=1)) @ self._members
+        # Each contrast pools the scatter of the groups that it involves, if they have any.
+        involved = np.eye(n_groups, dtype=bool) | (reference is None or self.groups == reference)
+        self._involved = involved | (involved @ self._free < _ROUNDING)[:, None]
         self.n_free = len(sizes) - int(rank)
-        self._critical = stdtrit(max(self.n_free, 1), 1 - alpha / 2)
+        self._critical = stdtrit((self._involved @ self._free).clip(min=1), 1 - alpha / 2)
 
     def at(self, neighbors: Ints, units: Ints) -> tuple[Floats, Floats]:
         """Return places × groups of the log2 ratio, and of that ratio drawn to zero where the units disagree."""
@@ -65,8 +69,8 @@ class Enrichment:
             return ratio, np.ones_like(ratio)
         scatter = (density - density @ self._fit.T @ self._model.T) ** 2 @ self._members
         weights = (self._own - self._others) ** 2 @ self._members
-        pooled = scatter.sum(axis=1, keepdims=True) / self.n_free
-        has_own = self._free > 1e-9
+        pooled = scatter @ self._involved.T / (self._involved @ self._free)
+        has_own = self._free > _ROUNDING
         separate = np.where(has_own, scatter / np.where(has_own, self._free, 1), pooled)
         variance = np.maximum(separate @ weights.T, pooled * weights.sum(axis=1))
         squared = (own - others) ** 2
