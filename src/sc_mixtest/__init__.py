@@ -2,13 +2,13 @@
 
 from importlib import import_module
 from importlib.metadata import version
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sc_mixtest import datasets, get, io, pl, pp, tl
+    from sc_mixtest._report import report
 
-__all__ = ["MixtestError", "MixtestWarning", "datasets", "get", "io", "pl", "pp", "tl"]
+__all__ = ["MixtestError", "MixtestWarning", "datasets", "get", "io", "pl", "pp", "report", "tl"]
 __version__ = version("sc-mixtest")
 
 
@@ -20,8 +20,10 @@ class MixtestWarning(UserWarning):
     """A result needs reading with care."""
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> object:
     # Loaded on first use, so that the command's --help does not wait for anndata and numba.
+    if name == "report":
+        return import_module(f"{__name__}._report").report
     if name in __all__:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -44,7 +44,7 @@ def named(argument: str, value: object = ...) -> str:
     options, has_value = _options.get() or {}, value is not ...
     assignment = f"{argument}={value!r}" if has_value else argument
     if has_value and assignment not in options and argument in options:
-        return f"{options[argument]} {value!r}"
+        return " ".join(f"{options[argument]} {each!r}" for each in (value if isinstance(value, list) else [value]))
     return options.get(assignment, assignment)
 
 

@@ -1,6 +1,7 @@
 """Numbers and names as they read in a sentence."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 ALPHA = 0.05
@@ -48,3 +49,13 @@ def map_name(basis: str) -> str:
     """Name a map as a reader would: "t-SNE", and not "X_tsne"."""
     bare = basis.removeprefix("X_")
     return {"tsne": "t-SNE", "umap": "UMAP", "pca": "PCA"}.get(bare.lower(), bare)
+
+
+def told_apart(names: Iterable[str]) -> list[str]:
+    """Number the later ones of names that are the same."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return unique

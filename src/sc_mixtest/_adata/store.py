@@ -73,14 +73,20 @@ class Result:
             return False
         return bool(fingerprint(adata, [], values, {}, basis) != cells["map_fingerprint" if basis else "fingerprint"])
 
+    def has_cells(self, adata: AnnData) -> bool:
+        """Say whether the object's cells, labels and values are still the ones that the tables describe."""
+        cells = self.entry["cells"]
+        labels, values = _names(cells["labels"]), _names(cells["values"])
+        present = {*labels, *values} <= set(adata.obs.columns) and cells["n_obs"] == adata.n_obs
+        return present and fingerprint(adata, labels, values, {}) == cells["fingerprint"]
+
     def check_cells(self, adata: AnnData) -> None:
-        """Refuse an object whose cells, labels or values are no longer the ones that the tables describe."""
-        labels, values = (_names(self.entry["cells"][kind]) for kind in ("labels", "values"))
-        present = all(name in adata.obs.columns for name in (*labels, *values))
-        if not present or fingerprint(adata, labels, values, {}) != self.entry["cells"]["fingerprint"]:
+        """Refuse an object for which `has_cells` is false."""
+        if not self.has_cells(adata):
+            watched = [*_names(self.entry["cells"]["labels"]), *_names(self.entry["cells"]["values"])[:1]]
             raise InputError(
-                f"The cells, or their {', '.join(map(repr, (*labels, *values[:1])))}, have changed since "
-                f"{self.key!r} was stored. Run smt.tl.{self.tool} again on this object."
+                f"The cells, or their {', '.join(map(repr, watched))}, have changed since {self.key!r} was stored. "
+                f"Run smt.tl.{self.tool} again on this object."
             )
 
 

@@ -16,6 +16,11 @@ def kernel(function: F) -> F:
     return cast("F", numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
+def fast_kernel(function: F) -> F:
+    """Compile as `kernel` does, and let sums be reordered, which vector instructions need. Values must be finite."""
+    return cast("F", numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=True)(function))
+
+
 @kernel
 def random_bits(seed: int, counter: int) -> int:
     """Return the ``counter``-th 63-bit number of the SplitMix64 stream ``seed``."""

@@ -44,7 +44,8 @@ def scale_of(values: Values) -> Scale:
     if top <= _LARGEST_CHANNEL_VALUE and typical > 0.1 * top:
         is_spread = len(middle) >= 3 and top > 200 and np.median(high - 4 * middle) < 0
         return "channel values" if is_spread else "unknown"
-    return "raw" if top > max(50, 2 * typical, -2 * low.min()) else "unknown"
+    is_centred = np.median(high + 3 * low) < 0 and abs(typical) < 0.05 * top and np.median(high) < 100  # As a PCA is.
+    return "raw" if top > max(50, 2 * typical, -2 * low.min()) and not is_centred else "unknown"
 
 
 def looks_raw(values: Values) -> bool:

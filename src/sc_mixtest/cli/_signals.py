@@ -11,7 +11,7 @@ from typing import Any
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """Make a scheduler's SIGTERM clean up as Ctrl-C does, and repeat either if Python drops it.
+    """Make a scheduler's SIGTERM or a closed terminal clean up as Ctrl-C does, and repeat a stop that Python drops.
 
     Python drops an exception that is raised in a finaliser or a C callback, as happens while numba compiles.
     """
@@ -22,10 +22,13 @@ def stoppable() -> Iterator[None]:
         else:
             hook(dropped)
 
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+    heeded = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]  # nohup asks us to go on.
+    handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in heeded}
     hook, sys.unraisablehook = sys.unraisablehook, repeat
     try:
         yield
     finally:
         sys.unraisablehook = hook
-        signal.signal(signal.SIGTERM, handler)
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)

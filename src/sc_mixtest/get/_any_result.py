@@ -6,8 +6,7 @@ from anndata import AnnData
 
 from sc_mixtest._adata.store import read_result
 from sc_mixtest._docs import documented
-from sc_mixtest.get import _methods, _verdict
-from sc_mixtest.get._kinds import _kinds, describe
+from sc_mixtest.get._kinds import describe
 
 
 @documented
@@ -32,8 +31,6 @@ def verdict(adata: AnnData, key: str = "integrations") -> list[str]:
     >>> smt.get.verdict(adata, "mixing")[0].startswith("Batches are not fully mixed")
     True
     """
-    if read_result(adata, key).tool not in _kinds():
-        return _verdict.verdict(adata, key)
     kind = describe(adata, key)
     kind.result.warn_if_subset(adata)
     return list(
@@ -63,8 +60,6 @@ def methods(adata: AnnData, key: str = "mixing") -> str:
     >>> smt.get.methods(adata, "mixing").endswith("(seed 0).")
     True
     """
-    if read_result(adata, key).tool not in _kinds():
-        return _methods.methods(adata, key)
     kind = describe(adata, key)
     credit = f"The analysis used sc-mixtest {kind.result.version} (seed {kind.params['rng']})."
     return " ".join([*filter(None, kind.methods()), credit])

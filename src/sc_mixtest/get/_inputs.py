@@ -1,4 +1,4 @@
-"""What went into an object, and what was left out, from the records of the reader and of ``pp.prepare``."""
+"""What went into an object, and what was left out, from the records of the reader and of ``pp``."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,14 +19,13 @@ _MOST_NAMES = 100
 
 @dataclass
 class Inputs:
-    """Sentences and tables for a report. `sizes` has ``n_events`` and ``n_gated``, by sample."""
+    """Sentences and tables for a report."""
 
     methods: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
-    sizes: pd.DataFrame | None = None
 
 
 def describe_inputs(adata: AnnData) -> Inputs:
@@ -38,7 +37,7 @@ def describe_inputs(adata: AnnData) -> Inputs:
         record = record.get("earlier")
     if _is_record(record := adata.uns.get("read_samples")):
         steps.insert(0, ("read_samples", record))
-    inputs = Inputs()
+    inputs, sizes = Inputs(), []
     # A step that prepared some other representation than X chose no channels.
     if panels := [table for _, record in steps if len(table := _table(record, "channels"))]:
         channels = inputs.tables["channels_used"] = _channels(panels, list(adata.var_names))
@@ -56,10 +55,14 @@ def describe_inputs(adata: AnnData) -> Inputs:
         if params["transform"] != "none":
             inputs.methods.append(_transform(_table(record, "channels"), kept["channel"]))
         inputs.cautions += [str(warning) for warning in np.asarray(record.get("warnings", ()))]
-        if inputs.sizes is None:
-            inputs.sizes = counts.groupby("sample", sort=False)[["n_events", "n_gated"]].sum()
+        sizes.append(counts.groupby("sample", sort=False)[["n_gated", "n_kept"]].sum())
     if panels and all(params["transform"] == "none" for params in inputs.settings.values()):
         inputs.methods.append("The values were taken as already transformed.")
+    if "samples" in (balance := adata.uns.get("balance", {})):
+        inputs.settings["balance"] = plain(balance["params"])
+        sizes.append(_table(balance, "samples").set_index("sample").set_axis(["n_gated", "n_kept"], axis="columns"))
+    if sizes:
+        _subsample(inputs, sizes)
     return inputs
 
 
@@ -117,11 +120,21 @@ def _cells(inputs: Inputs, record: Record, params: Record, counts: pd.DataFrame)
         for gate, before, after in gates[["gate", "n_before", "n_after"]].to_numpy():
             removed = f"{before - after:,} of {counted(before, 'event')} ({1 - after / before:.1%})"
             inputs.left_out.append(f"The gate {quoted(gate)} removed {removed}.")
-    if (n_kept := counts["n_kept"].sum()) < (n_gated := counts["n_gated"].sum()):
-        source = " from each sample" if counts["sample"].nunique() > 1 else ""
-        taken = f"At most {counted(params['n_cells'], 'event')} were taken at random{source}"
+
+
+def _subsample(inputs: Inputs, steps: list[pd.DataFrame]) -> None:
+    """Give the last step's cells beside the sizes that its samples first had."""
+    used = steps[-1]["n_kept"]
+    available = next(step["n_gated"] for step in steps if set(used.index) <= set(step.index)).reindex(used.index)
+    table = pd.DataFrame({"n_cells": available, "n_cells_used": used})
+    inputs.tables["samples_used"] = table.rename_axis("sample").reset_index()
+    if used.sum() < available.sum():
+        source = f" from each of {len(used):,} samples" if len(used) > 1 else ""
+        taken = f"At most {counted(used.max(), 'cell')} were taken at random{source}"
         inputs.methods.append(f"{taken}.")
-        inputs.left_out.append(f"{taken}: {n_kept:,} of {n_gated:,} in all.")
+        inputs.left_out.append(f"{taken}: {used.sum():,} of {available.sum():,} in all.")
+        if small := [f"{name} ({size:,})" for name, size in used[used < used.max()].items()]:
+            inputs.left_out.append(f"Smaller samples were kept whole: {listed(small)}.")
 
 
 def _transform(channels: pd.DataFrame, kept: pd.Series) -> str:

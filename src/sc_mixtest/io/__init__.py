@@ -1,13 +1,10 @@
 """Read a sample sheet, and the CSV or FCS files that it lists."""
 
+from sc_mixtest.io._draft import draft_sheet
 from sc_mixtest.io._markers import why_not_marker
 from sc_mixtest.io._samples import read_samples
 from sc_mixtest.io._sheet import read_sheet
+from sc_mixtest.io._store import open_store
+from sc_mixtest.io._suggest import suggest_cofactor
 
-__all__ = ["read_samples", "read_sheet", "why_not_marker"]
-
-
-def __getattr__(name: str) -> object:
-    from sc_mixtest._unlisted import find
-
-    return find(__name__, name)
+__all__ = ["draft_sheet", "open_store", "read_samples", "read_sheet", "suggest_cofactor", "why_not_marker"]

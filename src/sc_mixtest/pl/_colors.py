@@ -7,12 +7,13 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.colors import hsv_to_rgb, to_hex
 
-from sc_mixtest._adata.labels import as_categorical, read_column
+from sc_mixtest._adata.labels import Key, as_categorical, key_name, read_column
 
 
-def category_colors(adata: AnnData, key: str | None, names: Iterable[str]) -> dict[str, str]:
+def category_colors(adata: AnnData, key: Key | None, names: Iterable[str]) -> dict[str, str]:
     """Return the object's colours for some labels, or else colours of our own. Labels are matched by name."""
     names = list(names)
+    key = key and key_name(key)
     levels: list[str] = []
     if key in adata.obs.columns:
         levels = [str(level) for level in as_categorical(read_column(adata, str(key), "key")).categories]

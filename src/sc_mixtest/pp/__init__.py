@@ -1,11 +1,6 @@
 """Preparing cells for a joint map."""
 
 from sc_mixtest.pp._balance import balance
+from sc_mixtest.pp._prepare import prepare
 
-__all__ = ["balance"]
-
-
-def __getattr__(name: str) -> object:
-    from sc_mixtest._unlisted import find
-
-    return find(__name__, name)
+__all__ = ["balance", "prepare"]

@@ -1,17 +1,22 @@
 """What a design can show, before any long work."""
 
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.labels import Key, Mask
+from sc_mixtest._adata.labels import Key, Mask, key_columns
+from sc_mixtest._checks import whole_number
 from sc_mixtest._docs import documented
+from sc_mixtest._messages import InputError, UnknownKeyError, named, suggest
 from sc_mixtest.tl._study import Correction, read_study
 from sc_mixtest.tl._study_table import comparison_table, floor_of
 
 
 @documented
 def check_design(
-    adata: AnnData,
+    adata: AnnData | pd.DataFrame,
     groupby: Key,
     *,
     replicate_key: Key | None,
@@ -34,7 +39,9 @@ def check_design(
 
     Parameters
     ----------
-    $adata
+    adata
+        The cells, of which only the labels are read. Or a sheet from `sc_mixtest.io.read_sheet`, whose files are not
+        read, and are each taken to hold enough cells.
     $groupby
     replicate_key
         The column of animals, donors or samples, or a list of columns. None says that each group is one sample, and
@@ -74,6 +81,8 @@ def check_design(
     0.0036
     """
     keys = {"groupby": groupby, "replicate_key": replicate_key, "state_key": state_key, "block_key": block_key}
+    if isinstance(adata, pd.DataFrame):
+        adata = _planned_cells(adata, keys, whole_number("min_cells", min_cells, 2))
     options = reference, correction, n_permutations, min_cells, mask_obs
     study = read_study(adata, keys, *options, paired=paired, pool=pool, trend=trend, overall=replicate_key is not None)
 
@@ -87,3 +96,17 @@ def check_design(
         table = table.iloc[1:].reset_index(drop=True)
         table["group1"] = table["group1"].cat.set_categories(table["group2"].cat.categories)
     return table
+
+
+def _planned_cells(sheet: pd.DataFrame, keys: dict[str, Key | None], n_cells: int) -> AnnData:
+    """Return the labels that reading some cells of each file would give."""
+    for argument, column in ((argument, name) for argument, key in keys.items() for name in key_columns(key)):
+        if column not in sheet:
+            raise UnknownKeyError(f"{named(argument, column)} is not a column of the sheet. {suggest(column, sheet)}")
+        if len(blank := sheet["file"][sheet[column].isna()]):
+            raise InputError(
+                f"{Path(blank.iloc[0]).name} has no {column!r} in the sheet. Fill it in, or remove that row."
+            )
+    cells = sheet.astype("category").iloc[np.repeat(np.arange(len(sheet)), n_cells)]
+    record = {"params": {"labels": [name for name in sheet if name not in {"file", "sample"}]}}
+    return AnnData(obs=cells.set_axis(pd.RangeIndex(len(cells)).astype(str)), uns={"read_samples": record})

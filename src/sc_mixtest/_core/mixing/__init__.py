@@ -8,4 +8,3 @@ CELL_COLUMNS = ("reach", *SCORES, "chi2_pvalue")
 
 FOCAL_CELLS = 300
 """The cells of each state from which purity and structure are measured."""
-PURITY_FOCAL_CELLS = FOCAL_CELLS

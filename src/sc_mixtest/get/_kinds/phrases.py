@@ -7,6 +7,11 @@ from sc_mixtest._words import listed
 
 Settings = Mapping[str, Any]
 
+THINNED = (
+    "Some cells of the larger replicates were left out at random, since unequal numbers of cells can look like a "
+    "difference."
+)
+
 
 def space_name(use_rep: str) -> str:
     """Name a representation for a reader who has not seen the object."""

@@ -3,7 +3,6 @@
 import codecs
 import io
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -23,19 +22,20 @@ def _defused(labels: pd.Series | pd.Index) -> pa.Array:
     return compute.if_else(is_formula, compute.binary_join_element_wise("'", text, ""), text)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a CSV file, with the byte-order mark that Excel needs only if there is text beyond ASCII."""
+def as_csv(table: pd.DataFrame) -> bytes:
+    """Return a CSV file, with the byte-order mark that Excel needs only if there is text beyond ASCII."""
     header = _defused(table.columns)
     columns = [pa.array(own) if own.dtype.kind in "iuf" else _defused(own) for _, own in table.items()]
     texts = [column for column in (header, *columns) if column.type == pa.string()]
-    with path.open("wb") as file:
-        if not all(compute.all(compute.string_is_ascii(text), min_count=0).as_py() for text in texts):
-            file.write(codecs.BOM_UTF8)
-        csv.write_csv(pa.table(columns, header.to_pylist()), file)
+    contents = io.BytesIO()
+    if not all(compute.all(compute.string_is_ascii(text), min_count=0).as_py() for text in texts):
+        contents.write(codecs.BOM_UTF8)
+    csv.write_csv(pa.table(columns, header.to_pylist()), contents)
+    return contents.getvalue()
 
 
-def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
-    """Write a sheet for each table that is not huge. Unlike CSV, a workbook can say that "01" or "1-2" is text."""
+def as_workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """Return a sheet for each table that is not huge. Unlike CSV, a workbook can say that "01" or "1-2" is text."""
     contents = io.BytesIO()
     with Workbook(contents, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
         for name, table in tables.items():
@@ -46,7 +46,7 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
                 continue
             for column, (title, values) in enumerate(table.items()):
                 sheet.write_column(0, column, [title, *values.astype(object).where(values.notna(), None)])
-    path.write_bytes(contents.getvalue())
+    return contents.getvalue()
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *_: object) -> Any:

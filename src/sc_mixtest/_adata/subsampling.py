@@ -1,0 +1,32 @@
+"""Undo the unequal rates at which a replicate's tubes were subsampled."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_mixtest._adata.labels import Key, in_memory, key_columns, read_labels
+from sc_mixtest._adata.store import plain
+from sc_mixtest._core.types import Bools
+
+
+def in_proportion(adata: AnnData, unit_keys: list[Key], mask: Bools, seed: int) -> Bools:
+    """Narrow a mask to cells among which each of a unit's tubes has the share that it had before any subsample was taken.
+
+    Equal cells from a tube of T cells and one of B cells would otherwise pass for the animal's own frequencies.
+    """
+    columns = list(dict.fromkeys(name for key in unit_keys for name in key_columns(key)))
+    if "files" not in adata.uns.get("read_samples", {}) or not {"sample", *columns} <= set(adata.obs.columns):
+        return mask
+    files = in_memory(adata.uns["read_samples"]["files"])
+    counts = files.assign(n_gated=files.get("n_gated", files["n_events"])).groupby(files["sample"].astype(str))
+    rates = counts["n_kept"].sum() / counts["n_gated"].sum()
+    balance = adata.uns.get("balance", {})
+    if "samples" in balance and plain(balance["params"])["sample_key"] == "sample":
+        taken = in_memory(balance["samples"]).astype({"sample": str}).set_index("sample")
+        rates *= taken["n_cells_used"] / taken["n_cells"]
+    samples = read_labels(adata, "sample", "key")
+    own = pd.Series(np.append(rates.reindex(samples.names), np.nan)[samples.codes]).where(mask)
+    lowest = own.groupby(in_memory(adata.obs[columns]).reset_index(drop=True).groupby(columns, observed=True).ngroup())
+    return np.asarray(
+        mask & (np.random.default_rng(seed).random(len(mask)) < (lowest.transform("min") / own).fillna(1))
+    )

@@ -1,0 +1,64 @@
+"""Name a population as its cells would be described: by the state that fills it, or by its most distinctive markers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sc_mixtest._core.population import ALL_CELLS
+from sc_mixtest._core.types import Bools, Floats, Ints
+
+_FILLS, _WHOLE, _NEARLY_ALL = 0.8, 0.8, 0.995
+_DISTINCT = 0.8  # In standard deviations.
+_MOST_MARKERS = 3
+
+
+def contrast(x: Any, first: Floats, second: Floats) -> Floats:
+    """Return how far each column's mean is higher under one weighting of the rows than another, in its usual spread."""
+    squares = x.multiply(x) if hasattr(x, "multiply") else np.square(x)
+    weights = np.array([first / max(first.sum(), 1e-30), second / max(second.sum(), 1e-30)])
+    means = np.asarray(weights @ x)
+    within = np.maximum(np.asarray(weights @ squares) - means**2, 0).mean(axis=0)
+    return np.asarray((means[0] - means[1]) / np.sqrt(within + 0.5 * within.mean() + 1e-30))
+
+
+@dataclass(frozen=True)
+class Namer:
+    """Looks at a sample of cells: their variables, and their states as codes."""
+
+    x: Any
+    variables: Sequence[str]
+    states: Ints
+    state_names: Sequence[str]
+
+    def name(self, members: Bools, changing: Collection[str]) -> str:
+        """Name some cells. Markers that are ``changing`` are avoided, since they fit only one group's cells."""
+        if members.mean() >= _NEARLY_ALL:
+            return ALL_CELLS
+        shares = np.bincount(self.states[members] + 1, minlength=len(self.state_names) + 1)[1:] / max(members.sum(), 1)
+        largest = np.argsort(-shares)[:2]
+        if len(largest) and shares[largest[0]] >= _FILLS:
+            state, name = self.states == largest[0], self.state_names[largest[0]]
+            if members[state].mean() >= _WHOLE:
+                return f"mostly {name}"
+            return f"{self._markers(members, state, changing)} {name}".strip()
+        if len(largest) == 2 and shares[largest].sum() >= _FILLS:
+            return " and ".join(self.state_names[state] for state in largest)
+        return f"{self._markers(members, np.ones_like(members), changing) or 'other'} cells"
+
+    def _markers(self, members: Bools, among: Bools, changing: Collection[str]) -> str:
+        """Choose markers as one would gate: each the best at telling the members from the cells that still pass."""
+        words, others = [], among & ~members
+        is_open = np.array([name not in changing for name in self.variables])
+        while len(words) < _MOST_MARKERS and members.any() and others.sum() > members.sum() / 4 and is_open.any():
+            gaps = contrast(self.x, members.astype(float), others.astype(float))
+            merits = np.where(gaps > 0, gaps, -(0.7 if words else 0.35) * gaps) * is_open  # What cells have says more.
+            best = int(merits.argmax())
+            if not merits[best] or (words and abs(gaps[best]) < _DISTINCT):
+                break
+            words.append(self.variables[best] + ("+" if gaps[best] > 0 else "−"))
+            column = np.ravel(self.x[:, [best]].toarray() if hasattr(self.x, "toarray") else self.x[:, best])
+            column = column * np.sign(gaps[best])
+            others, is_open[best] = others & (column >= np.quantile(column[members], 0.1)), False
+        return " ".join(words)

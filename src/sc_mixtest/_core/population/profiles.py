@@ -1,0 +1,62 @@
+"""Describe chosen populations in the data's own units, from all of each replicate's cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sc_mixtest._core.population.features import PRIOR_CELLS
+from sc_mixtest._core.population.model import Effects, Model, Sides
+from sc_mixtest._core.population.survey import Survey
+from sc_mixtest._core.runner import Runner
+from sc_mixtest._core.types import Floats, Ints
+
+_CELLS_PER_BLOCK = 8192
+
+
+class Profiles(NamedTuple):
+    """Each array is units × populations, and ``levels`` has the markers too. A unit without such cells has NaN."""
+
+    counts: Floats
+    frequencies: Floats
+    levels: Floats
+    spreads: Floats
+    members: Ints  # Cells × populations, eight to a byte.
+
+
+def profile(runner: Runner, survey: Survey, populations: Ints) -> Profiles:
+    """Return each unit's means. A spread is the geometric mean of the cells' distances from the population's centre."""
+    sampled = survey.forest.members(survey.leaves[survey.sample], populations)
+    origin = survey.x[survey.sample].mean(axis=0, dtype=np.float64)
+    centres = sampled @ (survey.x[survey.sample] - origin) / np.maximum(sampled.sum(axis=1, keepdims=True), 1)
+    least = 1e-6 * np.square(survey.x[survey.sample] - origin).mean() + 1e-300
+    packed = np.empty((len(survey.x), -(-len(populations) // 8)), np.uint8)
+
+    def add_up(span: slice) -> Floats:
+        sums = np.zeros((len(populations), survey.x.shape[1] + 2))
+        for start in range(span.start, span.stop, _CELLS_PER_BLOCK):
+            block = slice(start, min(start + _CELLS_PER_BLOCK, span.stop))
+            members, x = survey.forest.members(survey.leaves[block], populations), survey.x[block] - origin
+            packed[block] = np.packbits(members, axis=0).T
+            squared = np.square(centres).sum(axis=1)[:, None] - 2 * centres @ x.T + np.square(x).sum(axis=1)
+            logs = np.log(np.maximum(squared, least), out=np.zeros_like(squared), where=members)
+            sums += np.column_stack([members.sum(axis=1), logs.sum(axis=1), members.astype(float) @ x])
+        return sums
+
+    sums = np.array([part.result() for part in runner.spread(add_up, [(span,) for span in survey.spans])])
+    counts = sums[..., 0]
+    means = sums[..., 1:] / np.where(counts, counts, np.nan)[..., None]
+    sizes = np.array([span.stop - span.start for span in survey.spans])
+    return Profiles(counts, counts / sizes[:, None], means[..., 1:] + origin, np.exp(means[..., 0] / 2), packed)
+
+
+def changes(profiles: Profiles, units: Ints, population: int, model: Model, sides: Sides) -> Effects:
+    """Return the effects on a population's frequency, on its spread, and then on each marker's level.
+
+    As in the test, a replicate with very few of the cells counts for less in a level or a spread.
+    """
+    counts = profiles.counts[units, population]
+    shares = model.effects(profiles.frequencies[units, population, None], np.ones(len(units)), sides)
+    shares = shares._replace(value1=shares.value1.clip(0, 1), value2=shares.value2.clip(0, 1))
+    values = np.column_stack([profiles.spreads[units, population], profiles.levels[units, population]])
+    others = model.effects(values, counts / (counts + PRIOR_CELLS), sides)
+    return Effects(*map(np.concatenate, zip(shares, others, strict=True)))

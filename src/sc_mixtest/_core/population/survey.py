@@ -1,0 +1,82 @@
+"""Find a study's populations once, and measure its units for each comparison."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from sc_mixtest._core.comparison.units import Unit
+from sc_mixtest._core.population import forest as trees
+from sc_mixtest._core.population.features import Family, Gauge, Sums
+from sc_mixtest._core.runner import Runner
+from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._progress import Advance
+
+_CELLS_PER_TASK = 16_384
+_CELLS_TO_MATCH = 2048
+
+
+class Survey:
+    """The cells' populations. ``x`` and ``states`` have the units' cells, one unit after another."""
+
+    def __init__(
+        self, runner: Runner, advance: Advance, x: Floats, units: list[Unit], sizes: Ints, states: Ints, seed: int
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        edges = np.cumsum([0, *(len(unit.rows) for unit in units)])
+        self.spans = [slice(start, stop) for start, stop in pairwise(edges)]
+        # Any thinning takes the first of these, so that comparisons share a unit's cells and sums.
+        self._orders = {
+            (unit.group, unit.replicate): span.start + rng.permutation(len(unit.rows))
+            for unit, span in zip(units, self.spans, strict=True)
+        }
+        thinned = [order[:size] for order, size in zip(self._orders.values(), sizes, strict=True)]
+        self.sample = trees.balanced_sample(thinned, trees.SAMPLE_CELLS, rng)
+        self.x, self._runner = x, runner
+        self._centre = x[self.sample].mean(axis=0, dtype=np.float64)
+        self._scale = float(np.sqrt(np.square(x[self.sample] - self._centre).mean())) or 1.0
+
+        samples = [self._scaled(trees.balanced_sample(thinned, trees.SAMPLE_CELLS, rng)) for _ in range(trees.N_TREES)]
+        calls = [(own, trees.count_leaves(len(own)), [seed, number]) for number, own in enumerate(samples)]
+        self.forest = trees.plant(
+            [tree.result() for tree in runner.spread(trees.grow_tree, calls)], int(states.max()) + 1
+        )
+
+        def place(cells: slice) -> Ints:
+            leaves = self.forest.leaves(self._scaled(cells), states[cells])
+            advance(len(leaves))
+            return leaves
+
+        blocks = [(slice(start, start + _CELLS_PER_TASK),) for start in range(0, len(x), _CELLS_PER_TASK)]
+        self.leaves = np.concatenate([part.result() for part in runner.spread(place, blocks)])
+        self._gauge = Gauge(self.forest, self._scaled(self.sample), self.leaves[self.sample], float(np.median(sizes)))
+        self._sums: dict[tuple[int, int, int], Sums] = {}
+
+    def _scaled(self, cells: Ints | slice) -> Floats:
+        return np.asarray((self.x[cells] - self._centre) / self._scale, np.float32)
+
+    @cached_property
+    def sampled_members(self) -> Floats:
+        """Every population × some sampled cells, as ones and zeros, to tell which populations are the same cells."""
+        leaves = self.leaves[self.sample[:: -(-len(self.sample) // _CELLS_TO_MATCH)]]
+        return self.forest.members(leaves, np.arange(self.forest.holds.shape[0])).astype(np.float32)
+
+    def places(self, units: list[Unit]) -> Ints:
+        """Return where each of some units stands among the survey's, leaving out any that it lacks."""
+        place = {key: number for number, key in enumerate(self._orders)}
+        return np.array([place[unit[:2]] for unit in units if unit[:2] in place], int)
+
+    def families(self, units: list[Unit], sizes: Ints) -> list[Family]:
+        """Return the features of some units, thinned to some sizes."""
+        wanted = [(unit.group, unit.replicate, int(size)) for unit, size in zip(units, sizes, strict=True)]
+        new = [key for key in wanted if key not in self._sums]
+        self._sums |= {
+            key: part.result() for key, part in zip(new, self._runner.spread(self._add_up, new), strict=True)
+        }
+        return self._gauge.families([self._sums[key] for key in wanted])
+
+    def _add_up(self, group: int, replicate: int, size: int) -> Sums:
+        cells = np.sort(self._orders[group, replicate][:size])
+        parts = np.array_split(cells, -(-size // _CELLS_PER_TASK))  # Sums in float32 stay precise over so many.
+        sums = [self._gauge.add_up(self._scaled(part), self.leaves[part]) for part in parts]
+        return Sums(*(np.sum(each, axis=0) for each in zip(*sums, strict=True)))
