@@ -182,6 +182,15 @@ def test_a_conclusion_that_stands_or_loses_its_replicates(design, sentence):
     assert sentence in said(adata)
 
 
+def test_a_trend_over_fractional_doses_is_repeated():
+    adata = unstain(tubes("A1 A2 A3 A4 A5 C6 C7 C8 B9 Ba Bb Bc"), "A2", "CD3")
+    adata.obs["dose"] = adata.obs["group"].map({"A": 0.0, "C": 0.1, "B": 2.5}).astype(float)
+    smt.tl.population_test(adata, "dose", replicate_key="sample", trend=True, n_permutations=199)
+    assert flags(adata, groupby="dose") == {"A2": "unlike its peers in CD3"}
+    trend = adata.uns["samples"]["without"].iloc[0]
+    assert (trend["group1"], trend["pvalue_adj_without"] <= 0.05) == ("trend", True)
+
+
 def test_refusals():
     adata = tubes(UNEQUAL)
     smt.tl.overlap_test(adata, "group", replicate_key="sample", max_cells=20, mask_obs=adata.obs["sample"] != "A1")

@@ -99,6 +99,11 @@ def as_categorical(column: pd.Series) -> Any:
     return values if column.dtype == "category" else values.reorder_categories(natsorted(values.categories))
 
 
+def holds_fractions(column: pd.Series) -> bool:
+    """Say whether a column holds measurements or doses, which are not taken as labels."""
+    return pd.api.types.is_float_dtype(column) and not _holds_whole_floats(column)
+
+
 def _holds_whole_floats(column: pd.Series) -> bool:
     """Integers become floats once one of them is missing."""
     if not pd.api.types.is_float_dtype(column):
@@ -145,7 +150,7 @@ def _check_count(n_levels: int, n_labelled: int, key: Key, argument: str) -> Non
 
 def _column_labels(adata: AnnData, key: str, argument: str) -> Labels:
     column = read_column(adata, key, argument)
-    if pd.api.types.is_float_dtype(column) and not _holds_whole_floats(column):
+    if holds_fractions(column):
         convert = f"If its values are labels, convert it: adata.obs[{key!r}] = adata.obs[{key!r}].astype('category')."
         raise InputError(
             f"{named(argument, key)} is a column of floats, not labels. "

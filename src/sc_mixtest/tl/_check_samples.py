@@ -19,7 +19,7 @@ from sc_mixtest._core.types import Bools, Floats
 from sc_mixtest._docs import documented
 from sc_mixtest._messages import keeps_warnings
 from sc_mixtest._words import ALPHA, listed
-from sc_mixtest.tl._sample_inputs import Channels, acquired_events, read_channels, read_tubes
+from sc_mixtest.tl._sample_inputs import Channels, acquired_events, read_channels, read_tubes, with_doses_as_labels
 from sc_mixtest.tl._without_samples import find_test, pvalues_without
 
 _THRESHOLDS = {
@@ -111,8 +111,9 @@ def check_samples(
     max_cells, seed = whole_number("max_cells", max_cells, counts.FEWEST_EVENTS), seed_from(rng)
     thread_count(n_jobs)
     keys = {"groupby": groupby, "block_key": block_key, "replicate_key": replicate_key}
+    labelled = with_doses_as_labels(adata, groupby)
     cells, tubes, sample_key = read_tubes(
-        adata, {"sample_key": required_key("sample_key", sample_key), **keys}, mask_obs
+        labelled, {"sample_key": required_key("sample_key", sample_key), **keys}, mask_obs
     )
     mask = read_mask(adata, mask_obs)
     test = find_test(adata, test_key, groupby, mask)
@@ -160,7 +161,8 @@ def check_samples(
         **_THRESHOLDS,
         **cells.counts,
     }
-    return write_result(adata, key_added, "check_samples", params, tables, labels=[sample_key, groupby], copy=copy)
+    watched = [sample_key, groupby] if labelled is adata else []
+    return write_result(adata, key_added, "check_samples", params, tables, labels=watched, copy=copy)
 
 
 def _flags(

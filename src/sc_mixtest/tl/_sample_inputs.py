@@ -8,7 +8,16 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.columns import non_markers, quality_kind, rows_to_judge
-from sc_mixtest._adata.labels import Cells, Key, Mask, in_memory, key_columns, select_cells
+from sc_mixtest._adata.labels import (
+    Cells,
+    Key,
+    Mask,
+    holds_fractions,
+    in_memory,
+    key_columns,
+    read_column,
+    select_cells,
+)
 from sc_mixtest._adata.representation import (
     MAX_PANEL,
     Representation,
@@ -42,6 +51,12 @@ class Channels:
     def names(self) -> list[str]:
         """The columns of ``values``."""
         return [*self.markers, *self.quality]
+
+
+def with_doses_as_labels(adata: AnnData, groupby: Key | None) -> AnnData:
+    """Return the object, or, if its groups are the doses of a trend, a stand-in that has them as labels."""
+    doses = [name for name in key_columns(groupby) if holds_fractions(read_column(adata, name, "groupby"))]
+    return AnnData(obs=in_memory(adata.obs).astype(dict.fromkeys(doses, "category"))) if doses else adata
 
 
 def read_tubes(adata: AnnData, keys: Mapping[str, Key | None], mask_obs: Mask) -> tuple[Cells, Tubes, Key]:
