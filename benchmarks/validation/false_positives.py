@@ -10,6 +10,7 @@ from validation import designs, tools
 
 TESTS = ("Cells: cross entropy", "Replicates: cross entropy", "Replicates: overlap")
 MOST_SPLITS, N_SIMULATIONS = 100, 400
+FIRST_SEED = 1000  # The statistics were tuned on other seeds.
 # The share of each set's cells that is mapped, and the size of the first sham group in each of its conditions.
 REAL = {
     "cytof_bcrxl": (0.5, {"Ref": (4, 3), "BCRXL": (4, 3)}),
@@ -53,7 +54,7 @@ def sham_groups(name, rng):
 
 def simulations(names, n_trials):
     for name in names:
-        trials = [pvalues(designs.study(name, seed, mapped=True)) for seed in range(n_trials)]
+        trials = [pvalues(designs.study(name, seed, mapped=True)) for seed in range(FIRST_SEED, FIRST_SEED + n_trials)]
         yield {"Groups": name, **summary(trials)}
 
 

@@ -54,7 +54,7 @@ def plain_statistics(adata, units):
     lengths, axes = np.linalg.eigh(centring @ matrix @ centring)
     places, curves = axes * np.sqrt(lengths.clip(min=0)), (values[:, :, None] <= values.ravel()).mean(axis=1)
     return {
-        "overlap_test": lambda labels: welch_ratio(places, strata, labels, 1.25),
+        "overlap_test": lambda labels: welch_ratio(places, strata, labels, 1.5),
         "cross_entropy_test": lambda labels: welch_ratio(curves, strata, labels, 0.75, lambda gaps: max(gaps**2)),
     }
 

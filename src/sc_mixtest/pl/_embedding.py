@@ -141,7 +141,7 @@ def _find_enrichment(
     if chosen:
         return enrichment(adata, chosen[0].key), chosen[0].params
 
-    from sc_mixtest import tl  # No other plot needs numba.
+    from sc_mixtest.tl._enrichment import enrichment as measure  # No other plot needs numba.
 
     design: dict[str, Any] = {"replicate_key": None, "min_cells": 2}
     for result in [*stored, *of_these_groups(TEST_TOOLS[::-1])][:1]:
@@ -151,7 +151,7 @@ def _find_enrichment(
     obs = pd.DataFrame({name: read_column(adata, name, "groupby").array for name in columns}, index=adata.obs_names)
     scored = {result.key: result.entry for result in stored_results(adata, ("cross_entropy",))}
     scratch = AnnData(obs=obs, obsm={basis: read_map(adata, basis)}, uns=scored)
-    tl.enrichment(scratch, groupby, basis=basis, n_jobs=n_jobs, **design)
+    measure(scratch, groupby, basis=basis, n_jobs=n_jobs, **design)
     return enrichment(scratch), stored_results(scratch, ("enrichment",))[0].params
 
 
@@ -184,7 +184,7 @@ def _draw_labels(
     shown = some_cells(labels.codes >= 0)
     shown = shown[np.argsort(np.isin(labels.names, names)[labels.codes[shown]], kind="stable")]
     shades = to_rgba_array([colors.get(name, style.FAINT) for name in labels.names])
-    ax.scatter(*y[shown].T, c=shades[labels.codes[shown]], **dots(len(shown) // 2))
+    ax.scatter(y[shown, 0], y[shown, 1], c=shades[labels.codes[shown]], **dots(len(shown) // 2))
     bare(ax)
     if n_columns:
         style.legend(ax, {name: style.marker("o", colors[name], ms=5) for name in names}, columns=n_columns)

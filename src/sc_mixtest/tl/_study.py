@@ -167,7 +167,8 @@ def _read_cells(
 ) -> tuple[Cells, tuple[float, ...] | None]:
     """Return the cells that take part, and each group's dose in a trend."""
     known = np.ones(adata.n_obs, bool) if values is None else ~np.isnan(values)
-    needed, apart, doses = dict(keys), {}, {}
+    needed, apart = dict(keys), {}
+    doses: dict[str, float] = {}
     if trend:
         apart["groupby"], doses = _read_doses(adata, required_key("groupby", needed.pop("groupby")))
         known &= apart["groupby"].codes >= 0

@@ -46,7 +46,7 @@ def check_labels(adata: AnnData, cells: Cells, keys: Keys, *, paired: bool | Non
     unit = [tubes["groupby"], tubes["replicate_key"]]
 
     def replicate_of(mixed: pd.Series) -> str:
-        return cells.labels["replicate_key"].names[tubes["replicate_key"][mixed.index[0]]]
+        return cells.labels["replicate_key"].names[int(tubes["replicate_key"][mixed.index[0]])]
 
     if not pool and tubes.duplicated(["groupby", "replicate_key"]).any():
         if (state_key := keys["state_key"]) is not None and set(key_columns(state_key)) <= set(sheet):
@@ -103,7 +103,7 @@ def _describes_tubes(adata: AnnData, column: str, tubes: Ints) -> bool:
     codes, levels = pd.factorize(values)
     of_tube = np.zeros(tubes.max() + 2, int)
     of_tube[tubes] = codes
-    return len(levels) <= tubes.max() and bool((of_tube[tubes] == codes).all())
+    return bool(len(levels) <= tubes.max() and (of_tube[tubes] == codes).all())
 
 
 def _merged(keys: Keys, replicate: str, column: str, values: pd.Series) -> str:

@@ -13,7 +13,7 @@ from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._core.groups import at_most, rows_by_code
 from sc_mixtest._core.types import Floats, Ints
 
-CAUTION = 0.75  # The least that held the level in simulations; see `Welch`.
+CAUTION = 0.75  # Chosen on simulated nulls; see `Welch`.
 
 _COARSE_GRID, _FINE_GRID = 4096, 16384
 _SMALL_DESIGN = 1000

@@ -17,7 +17,7 @@ from sc_mixtest._core.search import Effort, Search, find_neighbors
 from sc_mixtest._core.types import LABEL, Bools, Floats, Ints
 from sc_mixtest._progress import Advance, share
 
-CAUTION = 1.25  # The least that held the level in simulations; see `Welch`.
+CAUTION = 1.5  # Chosen on simulated nulls; see `Welch`.
 ENOUGH_EXTREMES = 100
 SIZES = ["overlap", "overlap_within", "overlap_two_replicates"]
 
@@ -58,7 +58,8 @@ def compare_neighborhoods(
         neighbors, pairs = search_among(equal)
         measured.append(_sizes(pairs, np.bincount(labels[equal], minlength=len(sizes)), design.in_first))
         weights.append(len(equal))
-    means = np.ma.average(np.ma.masked_invalid(measured), axis=0, weights=weights).filled(np.nan)
+    with np.errstate(invalid="ignore"):
+        means = (weights @ np.nan_to_num(measured)) / (weights @ ~np.isnan(measured))
     row = comparison.counts(sizes) | dict(zip(SIZES, means.clip(max=1).tolist(), strict=True))
     if comparison.status != "ok":
         return row, efforts
@@ -127,10 +128,10 @@ def _squared_distance(weighted: Floats) -> Callable[[Ints], Floats]:
     """
     dtype = np.float32 if len(weighted) > _MANY_UNITS else np.float64
     upper = np.asfortranarray(np.triu(weighted / (weighted.max() or 1), 1), dtype)
-    (multiply,) = get_blas_funcs(["trmm"], [upper])
+    multiply: Any = get_blas_funcs("trmm", [upper])
 
     def statistic(groups: Ints) -> Floats:
-        signs = (1 - 2 * groups.astype(dtype)).T
+        signs: Any = (1 - 2 * groups.astype(dtype)).T
         return np.asarray(np.einsum("ij,ij->j", multiply(1, upper, signs), signs), float)
 
     return statistic

@@ -23,7 +23,7 @@ class Enrichment(Kind):
     def _others(self) -> str:
         if self.params["reference"] is not None:
             return quoted(self.params["reference"])
-        return "the other group" + "s" * (self.params["n_groups"] > 2)
+        return "the other group" + "s" * int(self.params["n_groups"] > 2)
 
     def verdict(self) -> list[str]:
         """Say how much of the map is strongly coloured."""
