@@ -174,6 +174,7 @@ def test_conditions_of_one_batch_each_leave_nothing_to_score(knockout):
     with pytest.warns(UserWarning, match="No state and condition has"):
         smt.tl.compare_integrations(knockout, ["X_pca", "X_erased"], "day", condition_key="genotype")
     assert summary(knockout)["verdict"].tolist() == ["mixing not assessed"] * 2
+    assert "from two batches of one condition." in verdict(knockout)
     assert summary(knockout)["condition_overlap"]["X_erased"] > 0.9
 
 

@@ -140,7 +140,8 @@ class Integrations(Kind):
             "loses structure": f"within each state, it keeps almost nothing of which cells are alike{against}",
             "shares no structure": "within each state, no other embedding agrees with it on which cells are alike",
             "purity not assessed": "there are too few states or cells to tell it from noise",
-            "mixing not assessed": "no state has enough cells from two batches",
+            "mixing not assessed": "no state has enough cells from two batches"
+            + " of one condition" * bool(self.params.get("condition_key")),
         }[self.means["verdict"][name]]
 
     @cached_property

@@ -90,9 +90,10 @@ def left_out(result: Result, states: pd.DataFrame) -> list[str]:
         "too few cells": "there are fewer than 4 cells",
         "sparse overlap": sparse,
     }
+    within = "within each condition " if used.get("condition_key") else ""
     unscored = states[states["status"] != "ok"].drop_duplicates("state")
     sentences = [
-        f"Mixing was not assessed in {names(own, 30)}, because {reasons[str(status)]}."
+        f"Mixing was not assessed in {names(own, 30)}, because {within}{reasons[str(status)]}."
         for status, own in unscored.groupby("status", observed=True)["state"]
     ]
     if used["n_missing"]:
