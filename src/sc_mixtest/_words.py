@@ -52,7 +52,7 @@ def map_name(basis: str) -> str:
 
 
 def told_apart(names: Iterable[str]) -> list[str]:
-    """Number the later ones of names that are the same."""
+    """Add a number to each name that repeats an earlier one."""
     seen: Counter[str] = Counter()
     unique = []
     for name in names:

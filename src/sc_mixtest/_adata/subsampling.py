@@ -10,7 +10,7 @@ from sc_mixtest._core.types import Bools
 
 
 def in_proportion(adata: AnnData, unit_keys: list[Key], mask: Bools, seed: int) -> Bools:
-    """Narrow a mask to cells among which each of a unit's tubes has the share that it had before any subsample was taken.
+    """Narrow a mask, so that each of a unit's tubes has the share that it had before any subsample was taken.
 
     Equal cells from a tube of T cells and one of B cells would otherwise pass for the animal's own frequencies.
     """
@@ -26,7 +26,6 @@ def in_proportion(adata: AnnData, unit_keys: list[Key], mask: Bools, seed: int) 
         rates *= taken["n_cells_used"] / taken["n_cells"]
     samples = read_labels(adata, "sample", "key")
     own = pd.Series(np.append(rates.reindex(samples.names), np.nan)[samples.codes]).where(mask)
-    lowest = own.groupby(in_memory(adata.obs[columns]).reset_index(drop=True).groupby(columns, observed=True).ngroup())
-    return np.asarray(
-        mask & (np.random.default_rng(seed).random(len(mask)) < (lowest.transform("min") / own).fillna(1))
-    )
+    units = in_memory(adata.obs[columns]).groupby(columns, observed=True).ngroup().to_numpy()
+    chances = (own.groupby(units).transform("min") / own).fillna(1)
+    return np.asarray(mask & (np.random.default_rng(seed).random(len(mask)) < chances))

@@ -78,7 +78,7 @@ class Contents:
         findings = [sentence for sentence in kind.verdict() if sentence not in said]
         n_cells = kind.result.entry["cells"]["n_obs"]
         subset = [
-            f"This result describes all {n_cells:,} cells that the data had then, and not the {kind.adata.n_obs:,} that they have now."
+            f"This result is of the {n_cells:,} cells that the data had then. They now have {kind.adata.n_obs:,}."
         ]
         cautions = _unsaid([*subset * int(n_cells != kind.adata.n_obs), *kind.cautions(), *kind.result.warnings], said)
         return Section(kind, findings, [sentence for sentence in cautions if sentence not in findings], figures, tables)

@@ -41,8 +41,8 @@ def check(source: Source, options: Options) -> list[AnnData]:
         given["cofactor"] = options["cofactor"] = cofactor
         options["transformed"] = cofactor is None
         advice.append(
-            f"The suggested cofactor is {cofactor:g}, and the channels are drawn with it. Unstained cells should form one "
-            "peak near zero: if that peak is split in two, raise the cofactor."
+            f"The suggested cofactor is {cofactor:g}, and the channels are drawn with it. Unstained cells should form "
+            "one peak near zero: if that peak is split in two, raise the cofactor."
             if cofactor
             else "The values look already transformed, so they need no cofactor."
         )
@@ -59,7 +59,9 @@ def check(source: Source, options: Options) -> list[AnnData]:
             advice.append("The files' spillover matrices were applied. If that was already done, give --no-compensate.")
     design = pick(options, "groupby", "replicate_key", "block_key", "use_rep", "n_pcs", "rng", "n_jobs")
     smt.tl.check_samples(adata, sample_key, **design)
-    echo("\n".join(f"Left out. {sentence}" for sentence in describe_inputs(adata).left_out))
+    for sentence in describe_inputs(adata).left_out:
+        if sentence.startswith(("Channels", "The gate")):
+            echo(sentence.replace("Channels", "Left out", 1))
     cells.tell(adata, "samples")
 
     path = options["source"]

@@ -25,9 +25,10 @@ def read_covariates(
         for unit in units:
             own = codes[unit.rows]
             if own.min() < 0 or own.min() != own.max():
+                fault = "a missing" if own.min() < 0 else "more than one"
                 raise InputError(
-                    f"The replicate {replicates[unit.replicate]!r} has {'a missing' if own.min() < 0 else 'more than one'} "
-                    f"value of {named('covariates', key)}. A covariate needs one value for each replicate."
+                    f"The replicate {replicates[unit.replicate]!r} has {fault} value of {named('covariates', key)}. "
+                    "A covariate needs one value for each replicate."
                 )
         values = pd.Series(np.asarray(levels, object)[[codes[unit.rows[0]] for unit in units]])
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(float)

@@ -157,12 +157,11 @@ def _findings(
         else ""
         for place, finding, effect in zip(places, tested.findings, found["effect"], strict=True)
     ]
-    found = found.assign(
+    return found.assign(
         share_of_cells=populations.profiles.frequencies[tested.units][:, places].mean(axis=0),
         pvalue_adj=np.minimum(row["pvalue_adj"] * (pvalues / row["pvalue"]), 1),
         description=descriptions,
     )
-    return found
 
 
 def _variables_that_move(populations: _Populations, survey: Survey, place: int, axis: int, effect: float) -> str:

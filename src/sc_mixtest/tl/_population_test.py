@@ -79,7 +79,8 @@ def population_test(
         numbers, are fitted as a straight line. Other text, and categories, are fitted level by level.
     $reference
     trend
-        Test for a trend over the groups. They are numbers, such as doses, or an ordered categorical, whose ranks are used.
+        Test for a trend over the groups. They are numbers, such as doses; or an ordered categorical, whose ranks are
+        used.
     $use_rep
     $n_pcs
     $correction

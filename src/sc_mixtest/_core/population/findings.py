@@ -77,8 +77,8 @@ def run_test(
 def distinct_findings(outcome: Outcome, members: Floats, parts: Ints, alpha: float) -> list[Finding]:
     """Return the strongest features, without those that say the same of the same cells at another scale.
 
-    ``members`` is populations × a sample of cells. Where one of the ``parts``, or a population that is already named, is nearly the
-    same cells and as significant, it stands in.
+    ``members`` is populations × a sample of cells. Where one of the ``parts``, or a population that is
+    already named, is nearly the same cells and as significant, it stands in.
     """
     scores, pvalues, sizes = outcome.scores, np.nan_to_num(outcome.pvalues, nan=1), members.sum(axis=1)
     is_significant = pvalues <= alpha

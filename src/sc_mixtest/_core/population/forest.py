@@ -1,7 +1,7 @@
 """Populations at every scale, found without the groups' labels.
 
-A *tree* cuts the cells into small k-means clusters, its *leaves*, and joins those by Ward's method. Each of its nodes is
-a population. No one tree draws every boundary well, so there are several.
+A *tree* cuts the cells into small k-means clusters, its *leaves*, and joins those by Ward's method. Each of its nodes
+is a population. No one tree draws every boundary well, so there are several.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _PARTS = 12
 
 @dataclass(frozen=True)
 class Forest:
-    """The trees, with the user's states as one more if there are any. Leaves and populations are numbered throughout."""
+    """The trees, and the user's states as one more. Leaves and populations are numbered throughout."""
 
     centres: Floats  # (trees, leaves, dims)
     holds: csr_array  # (populations, leaves): which leaves each population is made of

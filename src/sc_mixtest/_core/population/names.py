@@ -10,7 +10,8 @@ from sc_mixtest._core.population import ALL_CELLS
 from sc_mixtest._core.types import Bools, Floats, Ints
 
 _FILLS, _WHOLE, _NEARLY_ALL = 0.8, 0.8, 0.995
-_DISTINCT = 0.8  # In standard deviations.
+_DISTINCT = 0.6  # In standard deviations.
+_TIGHT_NAME, _LOOSE_NAME = 0.4, 0.75  # Other cells that a name also fits, for each member.
 _MOST_MARKERS = 3
 
 
@@ -39,19 +40,21 @@ class Namer:
         shares = np.bincount(self.states[members] + 1, minlength=len(self.state_names) + 1)[1:] / max(members.sum(), 1)
         largest = np.argsort(-shares)[:2]
         if len(largest) and shares[largest[0]] >= _FILLS:
-            state, name = self.states == largest[0], self.state_names[largest[0]]
-            if members[state].mean() >= _WHOLE:
-                return f"mostly {name}"
-            return f"{self._markers(members, state, changing)} {name}".strip()
-        if len(largest) == 2 and shares[largest].sum() >= _FILLS:
-            return " and ".join(self.state_names[state] for state in largest)
-        return f"{self._markers(members, np.ones_like(members), changing) or 'other'} cells"
+            among, noun = self.states == largest[0], self.state_names[largest[0]]
+            if members[among].mean() >= _WHOLE:
+                return f"mostly {noun}"
+        elif len(largest) == 2 and shares[largest].sum() >= _FILLS:
+            among, noun = np.isin(self.states, largest), " and ".join(self.state_names[state] for state in largest)
+        else:
+            among, noun = np.ones_like(members), "cells"
+        words, others = self._gate(members, among & ~members, changing)
+        # "Fewer CD4+ cells" would be false of a population that is only some of them.
+        return " ".join([*["a subset of"] * bool(others.sum() > _LOOSE_NAME * members.sum()), *words, noun])
 
-    def _markers(self, members: Bools, among: Bools, changing: Collection[str]) -> str:
-        """Choose markers as one would gate: each the best at telling the members from the cells that still pass."""
-        words, others = [], among & ~members
-        is_open = np.array([name not in changing for name in self.variables])
-        while len(words) < _MOST_MARKERS and members.any() and others.sum() > members.sum() / 4 and is_open.any():
+    def _gate(self, members: Bools, others: Bools, changing: Collection[str]) -> tuple[list[str], Bools]:
+        """Choose markers as one would gate, each the best at shutting out the other cells. Return those that pass."""
+        words, is_open = [], np.array([name not in changing for name in self.variables]) & members.any()
+        while len(words) < _MOST_MARKERS and others.sum() > _TIGHT_NAME * members.sum() and is_open.any():
             gaps = contrast(self.x, members.astype(float), others.astype(float))
             merits = np.where(gaps > 0, gaps, -(0.7 if words else 0.35) * gaps) * is_open  # What cells have says more.
             best = int(merits.argmax())
@@ -59,6 +62,6 @@ class Namer:
                 break
             words.append(self.variables[best] + ("+" if gaps[best] > 0 else "−"))
             column = np.ravel(self.x[:, [best]].toarray() if hasattr(self.x, "toarray") else self.x[:, best])
-            column = column * np.sign(gaps[best])
-            others, is_open[best] = others & (column >= np.quantile(column[members], 0.1)), False
-        return " ".join(words)
+            passes = (column - (column[members].mean() + column[others].mean()) / 2) * gaps[best] > 0
+            others, is_open[best] = others & passes, False
+        return words, others

@@ -133,12 +133,12 @@ class PopulationTest(Kind):
             )
         if lead.n_confounded:
             sentences.append(
-                f"The population test left out {counted(lead.n_confounded, 'replicate')} whose block held only one group."
+                f"The population test left out {counted(lead.n_confounded, 'replicate')} from blocks of one group."
             )
         if n_cells := self.params["n_out_of_proportion"]:
             sentences.append(
-                f"The population test left out {counted(n_cells, 'cell')} at random, to put the tubes of each replicate "
-                "back in the proportions that they had before subsampling."
+                f"The population test left out {counted(n_cells, 'cell')} at random, to put the tubes of each "
+                "replicate back in the proportions that they had before subsampling."
             )
         return sentences + [phrases.THINNED] * self._was_thinned
 
@@ -177,8 +177,9 @@ class PopulationTest(Kind):
             "Genetics and Molecular Biology 3:3).",
             f"Its score was the larger of two log likelihood ratios: one with {method['prior_df']} prior degrees of "
             "freedom, divided by the square root of the mean statistic of all levels, and one with "
-            f"{method['light_prior_df']}, less {method['light_penalty']:g}. From this we took {method['marker_penalty']} "
-            f"× log(number of variables) for a level, and {method['scale_penalty']} × log(1 / the population's share).",
+            f"{method['light_prior_df']}, less {method['light_penalty']:g}. From this we took "
+            f"{method['marker_penalty']} × log(number of variables) for a level, and {method['scale_penalty']} "
+            "× log(1 / the population's share).",
             "P-values compare each score with the largest under each arrangement of the replicates' labels"
             + (" within blocks or pairs" if used["block_key"] or used["pairing"] != "unpaired" else "")
             + (", as residuals of the covariates" if used["covariates"] else "")
@@ -219,8 +220,9 @@ class PopulationTest(Kind):
     def glossary(self) -> dict[str, str]:
         """Explain the names, and the three kinds of change."""
         return {
-            "Population": "A cluster of similar cells, found without looking at the groups. Populations can overlap. In "
-            "a name, + means more of a marker than the other cells have, and − means less.",
+            "Population": "A cluster of similar cells, found without looking at the groups. Populations can overlap. "
+            "In a name, + means more of a marker than the other cells have, and − means less. “A subset” is only some "
+            "of the cells that those markers describe.",
             "Frequency": "The population's share of a replicate's cells.",
             "Level": "The mean of a marker in the population, on the transformed scale.",
             "Spread": "How far the population's cells typically lie from its centre, over all markers.",
