@@ -56,28 +56,38 @@ def plain_scores(families, labels, strata, is_balanced):
     n_free, fits, explained_levels, all_levels = len(labels) - nuisance.shape[1], {}, 0, 0
     for (kind, scale), features in families.items():
         y, noise = left_by(nuisance, np.stack([f[1] for f in features], axis=1)), np.array([f[2] for f in features])
+        raised = 1
         if not is_balanced:
-            norms = np.sqrt((y**2 / ((y**2).mean(axis=0) + noise)).mean(axis=(1, 2)))
-            y = left_by(nuisance, y / (norms / np.sqrt(np.mean(norms**2)))[:, None, None])
+            errors = (left_by(full, y) ** 2 / noise).sum(axis=(1, 2))
+            freedoms = left_by(full, np.eye(len(y))).diagonal()
+            weights = left_by(nuisance, np.eye(len(y))).diagonal() - freedoms
+            raised = max((weights * errors / freedoms).sum() / labels.max() / (errors.sum() / freedoms.sum()), 1)
+            norms = np.ones(len(y))
+            for _ in range(3):
+                centred = y - np.array([np.average(y[strata == own], 0, 1 / norms[strata == own]) for own in strata])
+                norms = np.sqrt((centred**2 / noise).mean(axis=(1, 2)))
+            y = left_by(nuisance, centred / (norms / np.sqrt(np.mean(norms**2)))[:, None, None])
         total, residual = (y**2).sum(axis=0), (left_by(full, y) ** 2).sum(axis=0)
-        prior = 22 * (noise + np.maximum(np.median(total / n_free - noise, axis=0), 0))
-        fits[kind, scale] = total, residual, prior, 2 * noise
+        excess = np.maximum(np.median(total / n_free - noise, axis=0), 0)
+        prior = 22 * (noise + np.minimum(excess, 2 * np.median(excess)))
+        fits[kind, scale] = (total - residual) / raised, residual, prior, 2 * noise
         if kind == 1:
             explained_levels += ((total - residual) / (total + prior)).sum() / labels.max()
             all_levels += (total / (total + prior)).sum() / n_free
     discount, scores = np.sqrt(np.clip(explained_levels / all_levels, 0.4, 3)), {}
-    for (kind, scale), (total, residual, prior, light) in fits.items():
-        first = (n_free + 22) / 2 * np.log((total + prior) / (residual + prior)) / discount
-        second = (n_free + 2) / 2 * np.log((total + light) / (residual + light)) - 7
-        best = np.maximum(first, second) - 0.6 * np.log(total.shape[1]) - 0.3 * np.log(2**scale)
+    for (kind, scale), (explained, residual, prior, light) in fits.items():
+        first = (n_free + 22) / 2 * np.log(1 + explained / (residual + prior)) / discount
+        second = (n_free + 2) / 2 * np.log(1 + explained / (residual + light)) - 7
+        best = np.maximum(first, second) - 0.6 * np.log(residual.shape[1]) - 0.3 * np.log(2**scale)
         for (at, marker), score in np.ndenumerate(best):
             scores[kind, families[kind, scale][at][0], marker] = score
     return scores
 
 
+@pytest.mark.filterwarnings("ignore::sc_mixtest.MixtestWarning")
 @pytest.mark.parametrize(
     ("groups", "days", "is_balanced"),
-    [("aaabbbb", "xxxxxxx", False), ("aabbaabb", "xxxxyyyy", True), ("abcabc", "xxxxxx", True)],
+    [("aaabbbb", "xxxxxxx", False), ("aabbccc", "xxxxxxx", False), ("aabbaabb", "xxxxyyyy", True), ("abcabc", "xxxxxx", True)],
 )
 def test_scores_and_pvalues(groups, days, is_balanced, monkeypatch):
     monkeypatch.setattr(forest, "N_TREES", 2)

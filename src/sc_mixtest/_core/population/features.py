@@ -40,6 +40,8 @@ class Family:
     populations: Ints
     values: Floats
     sampling_variance: Floats
+    units: Floats
+    """What one step of a value is in the data."""
 
 
 class Gauge:
@@ -67,6 +69,10 @@ class Gauge:
                 plain = widths
             if step:
                 self._limits[:] = np.maximum(CLIP * widths, _NARROWEST_CLIP * plain)
+        radii = sums.distances[:, 0] / sizes[:, 0] / 2
+        self.coherence = np.ones(len(counts))
+        """1 for a population no wider than most, and less for a mixture of unlike cells."""
+        self.coherence[self.populations] = np.exp(np.minimum(np.median(radii) - radii, 0))
 
     def add_up(self, x: Floats, leaves: Ints) -> Sums:
         """Return the sums over some cells."""
@@ -93,7 +99,7 @@ class Gauge:
         own, usual = counts[:, counted], totals[counted] / len(units)
         odds = np.log((own + PRIOR_COUNT) / (sizes - own + PRIOR_COUNT))
         noise = usual / (usual + PRIOR_COUNT) ** 2 + 1 / (sizes.mean() - usual + PRIOR_COUNT)
-        families = _by_scale(FREQUENCY, counted, shares, odds[..., None], noise[:, None])
+        families = _by_scale(FREQUENCY, counted, shares, odds[..., None], noise[:, None], np.ones((len(counted), 1)))
 
         present = totals[self.populations] >= _FEWEST_CELLS
         measured = self.populations[present]
@@ -108,19 +114,19 @@ class Gauge:
         return families
 
 
-def _shrunken_means(sums: Floats, squares: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """Return each unit's mean in the cells' standard deviations, drawn towards the pooled one, and its variance."""
+def _shrunken_means(sums: Floats, squares: Floats, counts: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each unit's mean, drawn towards the pooled one; its variance; and the standard deviation that is its unit."""
     pooled = sums.sum(axis=0) / counts.sum(axis=0)
     variance = np.maximum(squares / counts.sum(axis=0) - pooled**2, 0)
     unit = variance + _SHARED_VARIANCE * variance.mean(axis=1, keepdims=True) + _TINY**2
     means = (sums - counts * pooled) / (counts + PRIOR_CELLS) / np.sqrt(unit)
-    return means, (counts / (counts + PRIOR_CELLS) ** 2).mean(axis=0) * (variance / unit + _TINY)
+    return means, (counts / (counts + PRIOR_CELLS) ** 2).mean(axis=0) * (variance / unit + _TINY), np.sqrt(unit)
 
 
-def _by_scale(kind: int, populations: Ints, shares: Floats, values: Floats, noise: Floats) -> list[Family]:
+def _by_scale(kind: int, populations: Ints, shares: Floats, values: Floats, noise: Floats, units: Floats) -> list[Family]:
     scales = np.minimum(np.round(-np.log2(shares[populations])), _FINEST_SCALE)
     return [
-        Family(kind, int(scale), populations[own], values[:, own].astype(np.float32), noise[own])
+        Family(kind, int(scale), populations[own], values[:, own].astype(np.float32), noise[own], units[own])
         for scale in np.unique(scales)
         for own in [scales == scale]
     ]

@@ -11,28 +11,38 @@ import numpy as np
 from sc_mixtest._core.jit import fast_kernel
 from sc_mixtest._core.population import LEVEL
 from sc_mixtest._core.population.features import Family
-from sc_mixtest._core.population.model import Model
+from sc_mixtest._core.population.model import Model, Nuisance
 from sc_mixtest._core.types import Floats, Ints
 
 PRIOR_DF, LIGHT_PRIOR_DF, LIGHT_PENALTY = 22, 2, 7.0
 MARKER_PENALTY, SCALE_PENALTY = 0.6, 0.3
-INFLATION_POWER, INFLATION_RANGE = 0.5, (0.4, 3.0)
+_INFLATION_RANGE = 0.4, 3.0
+_MOST_EXCESS = 2  # Times the typical marker's, since a marker that changes everywhere would raise its own prior.
+_CENTRING_STEPS = 3
 _VALUES_PER_PRODUCT = 2**16
 
 
 class Scores(NamedTuple):
-    """A row for each feature, under the real labels.
-
-    ``size`` is the heavily moderated ratio alone, which puts large changes before small but steady ones. ``direction``
-    is the feature's product with the term.
-    """
+    """A row for each feature, under the real labels."""
 
     kind: Ints
     population: Ints
     marker: Ints
     score: Floats
     size: Floats
-    direction: Floats
+    """The heavily moderated ratio alone, which puts large changes before small but steady ones."""
+    change: Floats
+    """The feature's product with each column of the term, in the data's units."""
+
+
+class _Prepared(NamedTuple):
+    """A family, as features × units divided by the roots of their heavily moderated sums of squares."""
+
+    family: Family
+    features: Floats
+    to_light: Floats
+    penalty: float
+    gram: Floats | None
 
 
 class Scorer:
@@ -41,79 +51,101 @@ class Scorer:
     The first leans heavily on the family's variance, which a few replicates estimate far better than one feature's. It
     is discounted under an arrangement that many levels go with, as they do when it sets like donors apart. Both steps
     would hide a change in everything at once, so the second ratio takes neither.
+
+    Unless the groups are balanced, a few animals that vary more than the many would pass for an effect. So there each
+    unit's features are scaled to one norm, and the variance is raised to that of the units which weigh most.
     """
 
     def __init__(self, families: list[Family], model: Model, *, is_balanced: bool) -> None:
-        self._families, self._nuisance, self._n_free = families, model.nuisance, model.nuisance.n_free
-        columns, rescales = [], []
-        for family in families:
-            y, noise = self._residuals(family.values), family.sampling_variance
-            if not is_balanced:  # A few animals that vary more than the many would otherwise pass for an effect.
-                norms = np.sqrt(np.mean(y**2 / (np.mean(y**2, axis=0) + noise), axis=(1, 2), keepdims=True)) + 1e-9
-                y = self._residuals(y * np.sqrt(np.mean(norms**2)) / norms)
-            total = np.square(y).sum(axis=0)
-            heavy = total + PRIOR_DF * (noise + np.maximum(np.median(total / self._n_free - noise, axis=0), 0))
-            columns.append((y / np.sqrt(heavy)).reshape(len(y), -1).T.astype(np.float32))
-            rescales.append((heavy / (total + LIGHT_PRIOR_DF * noise)).astype(np.float32).ravel())
-        self._features, self._rescales = columns, rescales
-        self._penalties = [
-            MARKER_PENALTY * np.log(family.values.shape[2]) + SCALE_PENALTY * np.log(2) * family.scale
-            for family in families
-        ]
-        levels = np.vstack(
-            [np.empty((0, len(model.groups))), *(z for z, f in zip(columns, families, strict=True) if f.kind == LEVEL)]
-        )
-        self._likeness = levels.T @ levels * self._n_free / max(np.square(levels).sum(), 1e-30)
+        self._model, self._n_free = model, model.nuisance.n_free
+        self._prepared = [self._prepare(family, is_balanced) for family in families]
+        identity = np.eye(len(model.groups))
+        self._freedoms = model.nuisance.remove(identity).diagonal()
+        levels = sum((own.features.T @ own.features for own in self._prepared if own.family.kind == LEVEL), 0 * identity)
+        self._likeness = levels * self._n_free / max(levels.trace(), 1e-30)
 
-    def _residuals(self, values: Floats) -> Floats:
-        return self._nuisance.remove(values.reshape(len(values), -1)).reshape(values.shape)
+    def _prepare(self, family: Family, is_balanced: bool) -> _Prepared:
+        n_units, _, n_markers = family.values.shape
+        values, noise = family.values.reshape(n_units, -1), family.sampling_variance.ravel()
+        y, gram = self._model.nuisance.remove(values), None
+        if not is_balanced:
+            gram = (y / noise) @ y.T
+            y = self._to_one_norm(y, noise)
+        total = np.square(y).sum(axis=0)
+        excess = np.maximum(np.median((total / self._n_free - noise).reshape(-1, n_markers), axis=0), 0)
+        excess = np.minimum(excess, _MOST_EXCESS * np.median(excess))
+        heavy = total + PRIOR_DF * (noise + np.tile(excess, len(noise) // n_markers))
+        features = np.ascontiguousarray((y / np.sqrt(heavy)).T, np.float32)
+        penalty = MARKER_PENALTY * np.log(n_markers) + SCALE_PENALTY * np.log(2) * family.scale
+        return _Prepared(family, features, (heavy / (total + LIGHT_PRIOR_DF * noise)).astype(np.float32), penalty, gram)
+
+    def _to_one_norm(self, y: Floats, noise: Floats) -> Floats:
+        """Scale about the spatial median. About the mean, the many would all share the opposite of the few's error."""
+        model, norms = self._model, np.ones(len(y))
+        for _ in range(_CENTRING_STEPS):
+            centred = Nuisance(model.strata, model.covariates, 1 / norms).remove(y) * np.sqrt(norms)[:, None]
+            norms = np.sqrt(np.square(centred) @ (1 / noise) / len(noise)) + 1e-6
+        return model.nuisance.remove(centred * (np.sqrt(np.mean(norms**2)) / norms)[:, None])
 
     def largest(self, terms: Floats) -> Floats:
         """Return the largest score for each of arrangements × units × the term's columns."""
         contrasts = self._contrasts(terms)
         discounts, best = self._discounts(contrasts), np.full(len(terms), -np.inf)
         step = max(_VALUES_PER_PRODUCT // (len(terms) * terms.shape[2]), 64)
-        for features, rescales, penalty in zip(self._features, self._rescales, self._penalties, strict=True):
+        for own in self._prepared:
             heavy, light, scratch = np.zeros((3, len(terms)), np.float32)
-            for start in range(0, len(features), step):
+            for start in range(0, len(own.features), step):
                 block = slice(start, start + step)
-                _raise_maxima(_products(features[block], contrasts), rescales[block], heavy, light, scratch)
-            best = np.maximum(best, self._score(heavy, light, discounts) - penalty)
+                _raise_maxima(_products(own.features[block], contrasts), own.to_light[block], heavy, light, scratch)
+            best = np.maximum(best, np.maximum(*self._ratios(own, contrasts, heavy, light, discounts)) - own.penalty)
         return best
 
     def each(self, term: Floats) -> Scores:
         """Return every feature's score for one term."""
         contrasts = self._contrasts(term[None])
         discount, parts = self._discounts(contrasts), []
-        for family, features, rescales, penalty in zip(
-            self._families, self._features, self._rescales, self._penalties, strict=True
-        ):
-            shares = np.square(_products(features, contrasts)).sum(axis=(1, 2))
+        for own in self._prepared:
+            family, shares = own.family, np.square(_products(own.features, contrasts)).sum(axis=(1, 2))
+            first, second = self._ratios(own, contrasts, shares, shares * own.to_light, discount)
             places, markers = np.divmod(np.arange(len(shares)), family.values.shape[2])
-            score = self._score(shares, shares * rescales, discount) - penalty
-            size = self._score(shares, 0 * shares, np.ones(1)) - penalty
-            parts.append(
-                (np.full(len(shares), family.kind), family.populations[places], markers, score, size, features @ term)
-            )
+            change = (family.values * family.units).reshape(len(term), -1).T @ term
+            kinds, scores = np.full(len(shares), family.kind), np.maximum(first, second) - own.penalty
+            parts.append((kinds, family.populations[places], markers, scores, first * discount - own.penalty, change))
         return Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _contrasts(self, terms: Floats) -> Floats:
         """Return the term's columns × arrangements × units, orthonormal and free of the nuisance."""
-        left = self._residuals(terms.transpose(1, 0, 2)).transpose(1, 0, 2)
+        n_arrangements, n_units, _ = terms.shape
+        left = self._model.nuisance.remove(terms.transpose(1, 0, 2).reshape(n_units, -1))
+        left = left.reshape(n_units, n_arrangements, -1).transpose(1, 0, 2)
         sizes, axes = np.linalg.eigh(left.transpose(0, 2, 1) @ left)
         scales = np.where(sizes > 1e-9, sizes, np.inf) ** -0.5
         return np.ascontiguousarray((left @ (axes * scales[:, None])).transpose(2, 0, 1), np.float32)
 
     def _discounts(self, contrasts: Floats) -> Floats:
         inflation = (contrasts @ self._likeness * contrasts).sum(axis=2).mean(axis=0)
-        return np.asarray(np.clip(inflation, *INFLATION_RANGE) ** INFLATION_POWER)
+        return np.asarray(np.sqrt(np.clip(inflation, *_INFLATION_RANGE)))
 
-    def _score(self, heavy: Floats, light: Floats, discounts: Floats) -> Floats:
+    def _ratios(
+        self, own: _Prepared, contrasts: Floats, heavy: Floats, light: Floats, discounts: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return both ratios, from the shares of the two moderated sums of squares that the term explains."""
+        raised = 1 if own.gram is None else self._variance_ratios(own.gram, contrasts)
         first, second = (
-            -(self._n_free + prior) / 2 * np.log1p(-np.minimum(share, 1 - 1e-3, dtype=np.float64))
+            (self._n_free + prior) / 2 * np.log1p(share / np.maximum(1 - share.astype(float), 1e-3) / raised)
             for share, prior in ((heavy, PRIOR_DF), (light, LIGHT_PRIOR_DF))
         )
-        return np.asarray(np.maximum(first / discounts, second - LIGHT_PENALTY))
+        return first / discounts, second - LIGHT_PENALTY
+
+    def _variance_ratios(self, gram: Floats, contrasts: Floats) -> Floats:
+        """Return a family's sandwich (HC2) variance over its pooled one, if that is above 1, for each arrangement."""
+        c = contrasts.transpose(1, 0, 2).astype(float)
+        fitted = c @ gram
+        residuals = gram.diagonal() + (c * (fitted @ c.transpose(0, 2, 1) @ c - 2 * fitted)).sum(axis=1)
+        leverages = np.square(c).sum(axis=1)
+        sandwich = (leverages * residuals / np.maximum(self._freedoms - leverages, 1e-3)).sum(axis=1) / len(contrasts)
+        pooled = residuals.sum(axis=1) / (self._n_free - len(contrasts))
+        return np.asarray(np.maximum(sandwich / np.maximum(pooled, 1e-9), 1))
 
 
 def _products(features: Floats, contrasts: Floats) -> Floats:
@@ -122,7 +154,7 @@ def _products(features: Floats, contrasts: Floats) -> Floats:
 
 
 @fast_kernel
-def _raise_maxima(products: Floats, rescales: Floats, heavy: Floats, light: Floats, shares: Floats) -> None:
+def _raise_maxima(products: Floats, to_light: Floats, heavy: Floats, light: Floats, shares: Floats) -> None:
     """Keep each arrangement's largest share of a feature's moderated sum of squares that the term explains."""
     for feature in range(len(products)):
         for at in range(len(shares)):
@@ -132,4 +164,4 @@ def _raise_maxima(products: Floats, rescales: Floats, heavy: Floats, light: Floa
                 shares[at] += products[feature, column, at] * products[feature, column, at]
         for at in range(len(shares)):
             heavy[at] = max(heavy[at], shares[at])
-            light[at] = max(light[at], shares[at] * rescales[feature])
+            light[at] = max(light[at], shares[at] * to_light[feature])

@@ -49,7 +49,7 @@ class Survey:
 
         blocks = [(slice(start, start + _CELLS_PER_TASK),) for start in range(0, len(x), _CELLS_PER_TASK)]
         self.leaves = np.concatenate([part.result() for part in runner.spread(place, blocks)])
-        self._gauge = Gauge(self.forest, self._scaled(self.sample), self.leaves[self.sample], float(np.median(sizes)))
+        self.gauge = Gauge(self.forest, self._scaled(self.sample), self.leaves[self.sample], float(np.median(sizes)))
         self._sums: dict[tuple[int, int, int], Sums] = {}
 
     def _scaled(self, cells: Ints | slice) -> Floats:
@@ -73,10 +73,10 @@ class Survey:
         self._sums |= {
             key: part.result() for key, part in zip(new, self._runner.spread(self._add_up, new), strict=True)
         }
-        return self._gauge.families([self._sums[key] for key in wanted])
+        return self.gauge.families([self._sums[key] for key in wanted])
 
     def _add_up(self, group: int, replicate: int, size: int) -> Sums:
         cells = np.sort(self._orders[group, replicate][:size])
         parts = np.array_split(cells, -(-size // _CELLS_PER_TASK))  # Sums in float32 stay precise over so many.
-        sums = [self._gauge.add_up(self._scaled(part), self.leaves[part]) for part in parts]
+        sums = [self.gauge.add_up(self._scaled(part), self.leaves[part]) for part in parts]
         return Sums(*(np.sum(each, axis=0) for each in zip(*sums, strict=True)))

@@ -180,6 +180,8 @@ class PopulationTest(Kind):
             f"{method['light_prior_df']}, less {method['light_penalty']:g}. From this we took "
             f"{method['marker_penalty']} × log(number of variables) for a level, and {method['scale_penalty']} "
             "× log(1 / the population's share).",
+            "As the groups were not balanced, each replicate's features were first scaled to one norm, and variances "
+            "were raised to their sandwich (HC2) estimate where that was larger." * (not used["is_balanced"]),
             "P-values compare each score with the largest under each arrangement of the replicates' labels"
             + (" within blocks or pairs" if used["block_key"] or used["pairing"] != "unpaired" else "")
             + (", as residuals of the covariates" if used["covariates"] else "")
