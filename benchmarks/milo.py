@@ -16,7 +16,8 @@ def milo_pvalue(adata, transformer=None):
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         milo = pt.tl.Milo()
         data = milo.load(adata.copy())
-        sc.pp.neighbors(data["rna"], n_neighbors=N_NEIGHBORS, use_rep="X", transformer=transformer)
+        data["rna"].obsm["X_pca"] = adata.X
+        sc.pp.neighbors(data["rna"], n_neighbors=N_NEIGHBORS, use_rep="X_pca", transformer=transformer)
         milo.make_nhoods(data["rna"], prop=0.1)
         data = milo.count_nhoods(data, sample_col="sample")
         has_blocks = "block" in adata.obs and adata.obs["block"].nunique() > 1

@@ -14,7 +14,8 @@ from importlib import import_module
 from common import CORES, SHARED, once
 
 # The longest first, so that the processes finish together.
-EXPERIMENTS = ["power", "settings", "false_positives", "claims", "scores", "mixtures", "states", "correction"]
+EXPERIMENTS = ["power", "spiked", "spiked_milo", "false_positives", "correction", "populations", "settings", "claims"]
+EXPERIMENTS += ["scores", "mixtures", "states", "tubes"]
 
 
 def run(name):

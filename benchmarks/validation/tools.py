@@ -52,6 +52,11 @@ def overlap_test(adata, groupby, replicate_key=None, **options):
     return smt.get.comparisons(adata, "overlap_test")
 
 
+def population_test(adata, groupby, replicate_key, **options):
+    smt.tl.population_test(adata, groupby, replicate_key=replicate_key, n_jobs=1, **options)
+    return smt.get.comparisons(adata, "population_test")
+
+
 def share_label(pairs, adata, key):
     """Say which pairs of samples have the same label."""
     label = dict(zip(adata.obs["sample"], adata.obs[key], strict=True))

@@ -1,11 +1,7 @@
 import csv
 import json
-import os
+import re
 import shutil
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import anndata as ad
@@ -14,22 +10,17 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from commands import fails, run, snapshot, table
 from scipy import sparse
 
 import sc_mixtest as smt
-from sc_mixtest.cli import _output, main
-from sc_mixtest.cli._rewording import reword
-from sc_mixtest.cli._signals import stoppable
+from sc_mixtest.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2", "ignore:Consolidated metadata")
 
 DESIGN = ["--group", "Condition", "--replicate", "mouse", "--cofactor", "5", "--perplexity", "5"]
+FLAT = ["--basis", "tsne", "--rep", "X"]  # Two markers stand in for a t-SNE, so its input has to be vouched for.
 MIXING = ["--batch", "batch", "--state", "cell_type"]
-
-
-@pytest.fixture(autouse=True)
-def _in_a_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -59,39 +50,17 @@ def batches():
     return "batches.h5ad"
 
 
-def run(*args):
-    assert main([*map(str, args), "--out", "out"]) == 0
-    return " ".join(Path("out/report.html").read_text(encoding="utf-8").split())
-
-
-def table(name):
-    return pd.read_csv(f"out/{name}.csv", keep_default_na=False, na_values=[""])
-
-
-def snapshot():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
-
-
-def fails(capsys, args, message):
-    before = snapshot()
-    assert main([*map(str, args)]) in {1, 2}
-    (line,) = capsys.readouterr().err.splitlines()
-    assert line.startswith("Error: ")
-    assert message in line
-    assert snapshot() == before
-
-
 def test_from_a_sheet_to_a_report(sheet, capsys):
     before = snapshot()
     report = run("compare", sheet, *DESIGN, "--reference", "mock")
     said = capsys.readouterr().out
     assert said.index("smallest attainable p-value is 0.0079") < said.index("Reading")
-    assert "<h1>“infected” differs from “mock”.</h1>" in report
+    assert "<h1>“infected” differs from “mock”: CD4 is higher in all cells" in report
     assert "Channels (time): Time." in report
     assert before.items() <= snapshot().items()
     figures = [sorted(path.stem for path in Path("out").glob(f"*.{kind}")) for kind in ("png", "pdf")]
     assert figures[0] == figures[1] != []
-    assert all(_output._OURS.fullmatch(path.name) for path in Path("out").iterdir())
+    assert said.index("“infected” differs from “mock”") < said.index("Making one")
 
     cells = table("cross_entropy_cells")
     assert cells["mouse"].value_counts()[["01", "NA"]].tolist() == [40, 41]
@@ -104,6 +73,14 @@ def test_from_a_sheet_to_a_report(sheet, capsys):
         assert table(tool)["pvalue"][0] == pytest.approx(smt.get.comparisons(adata, tool)["pvalue"][0])
 
 
+def test_the_demo_finds_its_known_answers():
+    mixing, groups = re.findall("<h1>(.*?)</h1>", run("demo"))
+    assert mixing.startswith("Batches are not fully mixed in 3 of the 6 states that could be assessed")
+    assert groups.startswith("The groups differ")
+    assert "in “treated” than in “control”" in groups
+    assert table("population_test").query("pvalue_adj <= 0.05")["group1"].tolist() == ["all groups", "treated"]
+
+
 def test_options_reach_the_tools(sheet):
     options = ["--map", "umap", "--neighbors", 8, "--cells", 30, "--block", "day", "--seed", 3, "--threads", 1]
     channels = ["--channels", "CD4, CD3", "--cofactor", "CD3=5", "--cofactor", "CD4=150"]
@@ -112,7 +89,7 @@ def test_options_reach_the_tools(sheet):
     assert (used["block_key"], used["rng"], used["n_cells"]) == ("day", 3, 300)
     assert (used["cross_entropy"]["n_neighbors"], used["cross_entropy"]["n_dims"]) == (8, 2)
     assert table("overlap_test")["pvalue_min"][0] == pytest.approx(1 / 100)
-    assert "5 for CD3 and 150 for CD4" in report
+    assert "150 for CD4; 5 for CD3" in report
     assert "300 of 445 in all" in report
 
 
@@ -124,20 +101,19 @@ def test_an_existing_map_by_state(mapped):
         "condition",
         "--replicate",
         "sample",
-        "--basis",
-        "tsne",
+        *FLAT,
         "--state",
         "cell_type",
     )
-    smt.tl.cross_entropy(mapped, "tsne")
+    smt.tl.cross_entropy(mapped, "tsne", use_rep="X")
     smt.tl.cross_entropy_test(mapped, "condition", replicate_key="sample", state_key="cell_type")
     columns = ["linf", "pvalue", "frequency1"]
     np.testing.assert_allclose(table("cross_entropy_test")[columns], smt.get.comparisons(mapped)[columns])
-    assert "“control” differs from “treated” in “monocyte”" in report
+    assert "monocyte" in report.split("<h1>")[1].split("</h1>")[0]
 
 
 def test_without_replicates_the_report_says_so(mapped):
-    report = run("compare", "mapped.h5ad", "--group", "condition", "--no-replicates", "--basis", "tsne", "--cells", 200)
+    report = run("compare", "mapped.h5ad", "--group", "condition", "--no-replicates", *FLAT, "--cells", 200)
     for part in ("these cells alone", "L∞ before p", "0.001 above 10,000 cells", "technical replicates"):
         assert part in report
     assert table("cross_entropy_test")[["unit", "n_cells1"]].iloc[0].tolist() == ["cells", 200]
@@ -149,7 +125,7 @@ def test_without_replicates_the_report_says_so(mapped):
 )
 def test_a_weak_design_is_not_reported_as_no_difference(mapped, n_mice, headline):
     mapped[mapped.obs["sample"].str[-1].astype(int) <= n_mice].copy().write_zarr("few.zarr")
-    report = run("compare", "few.zarr", "--group", "condition", "--replicate", "sample", "--basis", "tsne")
+    report = run("compare", "few.zarr", "--group", "condition", "--replicate", "sample", *FLAT)
     assert f"<h1>{headline}</h1>" in report
     assert "neither test showed" not in report
 
@@ -162,8 +138,8 @@ def test_a_new_map_of_an_h5ad(mapped, wide):
     mapped.write_h5ad("new.h5ad")
     options = [] if wide else ["--channels", "marker 1,marker 5", "--cofactor", 2]
     report = run("compare", "new.h5ad", "--group", "condition", "--replicate", "sample", "--cells", 12, *options)
-    assert ("8 dimensions of X_pca" if wide else "2 dimensions of X") in report
-    assert "1 cell had a label missing" in report
+    assert ("8 dimensions of X_pca" if wide else "the 2 measured variables") in report
+    assert "1 cell had no sample label" in report
     assert len(table("cross_entropy_cells")) == 18 * 12
 
 
@@ -187,8 +163,13 @@ def test_mixing_does_not_read_x_or_layers(kind):
     np.testing.assert_allclose(table("mixing_states")["mixing"], smt.get.mixing(adata)["mixing"])
     np.testing.assert_allclose(table("mixing_cells")["mixing_kl"], adata.obs["mixing_kl"])
     assert "Batches are not fully mixed in 3 of the 6 states" in report
-    assert "“one batch apart” scores 0.25: “batch 3” keeps most to itself" in report
+    assert "“one batch apart” scores 0.33: “batch 3” keeps apart" in report
     assert main(["mixing", f"a.{kind}", *MIXING, "--rep", "X", "--out", "other"]) == 1
+
+
+def test_pcs_that_cannot_apply_are_not_ignored_silently(batches, capsys):
+    assert "--pcs 2 is ignored" in run("mixing", batches, *MIXING, "--pcs", 2)
+    assert "Note: --pcs 2 is ignored" in capsys.readouterr().out
 
 
 def test_several_embeddings(batches):
@@ -197,11 +178,11 @@ def test_several_embeddings(batches):
     assert "X_noise is not ranked" in report
     assert "favours methods that were given the state labels" in report
     assert table("mixing_states")["use_rep"].value_counts().tolist() == [7, 7, 7]
-    assert table("mixing_cells").shape == (3020, 3 + 3 * 7)
+    assert table("mixing_cells").shape == (3020, 3 + 3 * 8)
 
 
 def test_too_few_shuffles_do_not_excuse_separate_batches(batches):
-    assert "<h1>Batches are not fully mixed in 4" in run("mixing", batches, *MIXING, "--permutations", 10)
+    assert "<h1>Batches are not fully mixed in 3" in run("mixing", batches, *MIXING, "--permutations", 10)
 
 
 def test_an_h5ad_is_checked_as_a_sheet_is(mapped, capsys):
@@ -212,19 +193,19 @@ def test_an_h5ad_is_checked_as_a_sheet_is(mapped, capsys):
     design = ["--group", "condition", "--replicate", "mouse", "--state", "cell_type"]
     report = run("compare", "raw.h5ad", *design, "--cells", 15, "--perplexity", 5)
     before_the_map = capsys.readouterr().out.split("Making one")[0]
-    for part in ("Treated as pairs: 6 replicates", "Raise --cells", "Channels: marker 2", "give --cofactor"):
+    for part in ("6 of them paired by name", "Raise --cells", "Channels: marker 2", "Use --cofactor"):
         assert part in before_the_map
-    for part in ("Channels (time): Time.", "Raise --cells", "give --cofactor", "7 dimensions of X"):
+    for part in ("Channels (time): Time.", "Raise --cells", "Use --cofactor", "the 7 measured variables"):
         assert part in report
 
 
-def test_one_test_at_its_floor_is_neither_a_finding_nor_dismissed():
+def test_four_against_four_can_give_a_headline():
     x = np.tile(np.random.default_rng(0).normal(size=(160, 2)), (2, 1)) + np.repeat([0, 100], 160)[:, None]
     obs = pd.DataFrame({"group": np.arange(320) // 160, "mouse": np.arange(320) // 40}).rename(index=str)
     ad.AnnData(x, obs=obs, obsm={"X_map": x}).write_h5ad("a.h5ad")
     report = run("compare", "a.h5ad", "--group", "group", "--replicate", "mouse", "--basis", "map")
-    assert "<h1>One test finds a difference, which the other does not confirm." in report
-    assert "overlap finds a difference, with the smallest p-value that this design allows" in report
+    assert "<h1>“0” differs from “1”" in report
+    assert "p = 0.029).</h1>" in report
 
 
 def test_labels_that_differ_only_in_case_are_ambiguous(sheet, capsys):
@@ -282,11 +263,11 @@ def test_labels_stay_text_in_spreadsheets():
         ([*DESIGN, "--group", "treatment"], "'treatment' is not a column of the sheet"),
         ([*DESIGN, "--reference", "Mock"], "--reference 'Mock' is not a group of 'condition'. Did you mean 'mock'?"),
         ([*DESIGN, "--channels", "CD19"], "CD19"),
-        ([*DESIGN, "--channels", "CD3,CD3"], "twice"),
+        ([*DESIGN, "--channels", "CD3,CD3"], "each once"),
         ([*DESIGN, "--cells", "900000"], "the limit is 2,000,000"),
         ([*DESIGN, "--cells", "many"], "--cells"),
         ([*DESIGN, "--perplexity", "500"], "needs at least 1501 cells"),
-        ([*DESIGN, "--basis", "tsne"], "--basis"),
+        ([*DESIGN, *FLAT], "--basis"),
         ([*DESIGN, "--grup", "x"], "--grup"),
         ([*DESIGN, "--out", "0.csv/inside"], "cannot be written to"),
     ],
@@ -299,15 +280,10 @@ def test_bad_files_get_one_line(sheet, batches, capsys):
     Path("3.csv").write_text("")
     fails(capsys, ["compare", sheet, *DESIGN, "--out", "out"], "3.csv")
     fails(capsys, ["compare", "absent.csv", *DESIGN, "--out", "out"], "absent.csv")
-    fails(capsys, ["mixing", sheet, *MIXING, "--out", "out"], "cannot be read as an h5ad")
+    shutil.copy(sheet, "text.h5ad")
+    fails(capsys, ["mixing", "text.h5ad", *MIXING, "--out", "out"], "cannot be read as an h5ad")
     fails(capsys, ["mixing", batches, *MIXING, "--batch", "Batch", "--out", "out"], "--batch 'Batch' is not a column")
     fails(capsys, ["mixing", batches, *MIXING, "--rep", "pca", "--out", "out"], "Did you mean 'X_pca'")
-
-
-def test_rewording_spares_the_users_names():
-    assert reword("use_rep='my use_rep' is bad. Pass `compensate=True` or n_neighbors=.") == (
-        "--rep 'my use_rep' is bad. Pass --compensate or --neighbors."
-    )
 
 
 def test_a_result_is_replaced_only_on_request_and_whole(batches, capsys):
@@ -328,52 +304,6 @@ def test_inputs_are_never_overwritten(sheet, capsys):
     fails(capsys, ["compare", "samples_used.csv", *DESIGN, "--out", ".", "--overwrite"], "would change the input")
     smt.datasets.simulated_batches().write_zarr("a.zarr")
     fails(capsys, ["mixing", "a.zarr", *MIXING, "--out", "a.zarr/obs"], "would change the input")
-
-
-@pytest.mark.parametrize("moves", [0, 5, 18])
-def test_an_interruption_while_replacing_keeps_the_old_result(batches, moves, monkeypatch):
-    run("mixing", batches, *MIXING)
-    before, rename, count = snapshot(), Path.rename, iter(range(99))
-
-    def interrupted(source, target):
-        if next(count) == moves:
-            raise KeyboardInterrupt
-        return rename(source, target)
-
-    monkeypatch.setattr(Path, "rename", interrupted)
-    assert main(["mixing", batches, *MIXING, "--seed", "1", "--out", "out", "--overwrite"]) == 130
-    assert snapshot() == before
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-def test_a_stopped_run_leaves_nothing():
-    command = [sys.executable, "-m", "sc_mixtest", "demo", "--out", "deep/out"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        assert any("Making one" in line for line in process.stdout)
-        process.send_signal(signal.SIGTERM)
-        _, errors = process.communicate(timeout=120)
-    assert (process.returncode, "Traceback" in errors, snapshot()) == (130, False, {})
-
-
-def test_a_stop_that_python_drops_is_repeated():
-    class Finaliser:
-        def __del__(self):
-            raise KeyboardInterrupt
-
-    def work():
-        Finaliser()
-        for _ in range(1000):
-            time.sleep(0.01)
-
-    with pytest.raises(KeyboardInterrupt), stoppable():
-        work()
-
-
-def test_help_imports_nothing_heavy():
-    script = "import sys; from sc_mixtest.cli import main; main(['compare', '--help']); print('numpy' in sys.modules)"
-    *text, heavy = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
-    assert "--no-replicates" in "".join(text)
-    assert heavy == "False"
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_the_short_schedule_fits_as_well_as_the_default_of_opentsne(shared):
     from openTSNE import TSNE
 
     adata = ad.read_h5ad(shared / "data" / "rna_covid_pbmc.h5ad")
-    adata = adata[:: 3].copy()
+    adata = adata[::3].copy()
     adata.obsm["theirs"] = np.array(TSNE(neighbors="exact", random_state=0).fit(adata.X))
     smt.tl.embed(adata, "tsne")
     scored = (smt.tl.cross_entropy(adata, basis, normalize="global", copy=True) for basis in ("tsne", "theirs"))

@@ -36,7 +36,9 @@ def test_a_marker_in_one_population(amount):
     assert top.effect == pytest.approx(amount, abs=0.25) == top.value1 - top.value2
     assert top.pvalue_adj == pvalues(adata)[0] == pytest.approx(1 / 792)
     assert share_of(adata, top.population, "B") > 0.95
-    assert verdict[0].startswith(f"“treated” differs from “control”: pS6 is {'higher' if amount > 0 else 'lower'} in CD20+")
+    assert verdict[0].startswith(
+        f"“treated” differs from “control”: pS6 is {'higher' if amount > 0 else 'lower'} in CD20+"
+    )
     covered = smt.get.members(adata, top.population)
     assert (adata.obs["population_test_population"][covered] == top.population).all()
     assert (adata.obs["population_test_effect"][covered] == top.effect).all()

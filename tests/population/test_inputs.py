@@ -90,7 +90,11 @@ def test_identical_cells_tie():
 
 @pytest.mark.parametrize(
     ("groups", "days", "status"),
-    [("ab", "xx", "too few replicates"), ("abbb", "xxxx", "too few replicates"), ("aabb", "xxyy", "confounded with block")],
+    [
+        ("ab", "xx", "too few replicates"),
+        ("abbb", "xxxx", "too few replicates"),
+        ("aabb", "xxyy", "confounded with block"),
+    ],
 )
 def test_a_design_without_a_pvalue_says_why(groups, days, status, tmp_path):
     adata = mice(groups, day=days)

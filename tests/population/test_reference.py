@@ -9,7 +9,7 @@ from scipy import stats
 
 import sc_mixtest as smt
 from sc_mixtest._core.population import forest
-from sc_mixtest._core.population.findings import model_of, run_test
+from sc_mixtest._core.population.permutation import model_of, run_test
 from sc_mixtest._core.population.survey import Survey
 from sc_mixtest._core.runner import Runner
 from sc_mixtest.tl._study import read_study
@@ -26,8 +26,8 @@ def plain_features(x, units, members, sample):
             continue
         scale = min(round(-np.log2(inside.mean())), 7)
         if inside.mean() <= 0.5:
-            odds = np.log((counts + 1.5) / (sizes - counts + 1.5))
-            noise = counts.mean() / (counts.mean() + 1.5) ** 2 + 1 / (sizes.mean() - counts.mean() + 1.5)
+            odds = np.log((counts + 1) / (sizes - counts + 1))
+            noise = counts.mean() / (counts.mean() + 1) ** 2 + 1 / (sizes.mean() - counts.mean() + 1)
             families.setdefault((0, scale), []).append((population, odds[:, None], np.array([noise])))
         if inside[sample].mean() < 1 / 23:
             continue
@@ -38,10 +38,12 @@ def plain_features(x, units, members, sample):
             centre, limit = centre + clipped.mean(axis=0), np.maximum(1.5 * clipped.std(axis=0), 0.2 * own.std(axis=0))
         gaps = x[inside] - centre
         for kind, cells in (1, np.clip(gaps, -limit, limit)), (2, np.log((gaps**2).sum(axis=1, keepdims=True) + 1e-6)):
-            unit = cells.var(axis=0) + 0.2 * cells.var(axis=0).mean()
+            by_unit = [cells[units[inside] == at] for at in np.flatnonzero(counts)]
+            variance = sum(len(own) * own.var(axis=0) for own in by_unit) / (len(cells) - len(by_unit))
+            unit = variance + 0.2 * variance.mean()
             z = (cells - cells.mean(axis=0)) / np.sqrt(unit)
             means = np.array([z[units[inside] == at].sum(axis=0) / (count + 6) for at, count in enumerate(counts)])
-            noise = np.mean(counts / (counts + 6) ** 2) * cells.var(axis=0) / unit
+            noise = np.mean(counts / (counts + 6) ** 2) * variance / unit
             families.setdefault((kind, scale), []).append((population, means, noise))
     return families
 
@@ -87,7 +89,12 @@ def plain_scores(families, labels, strata, is_balanced):
 @pytest.mark.filterwarnings("ignore::sc_mixtest.MixtestWarning")
 @pytest.mark.parametrize(
     ("groups", "days", "is_balanced"),
-    [("aaabbbb", "xxxxxxx", False), ("aabbccc", "xxxxxxx", False), ("aabbaabb", "xxxxyyyy", True), ("abcabc", "xxxxxx", True)],
+    [
+        ("aaabbbb", "xxxxxxx", False),
+        ("aabbccc", "xxxxxxx", False),
+        ("aabbaabb", "xxxxyyyy", True),
+        ("abcabc", "xxxxxx", True),
+    ],
 )
 def test_scores_and_pvalues(groups, days, is_balanced, monkeypatch):
     monkeypatch.setattr(forest, "N_TREES", 2)
@@ -109,7 +116,9 @@ def test_scores_and_pvalues(groups, days, is_balanced, monkeypatch):
         for order in itertools.permutations(range(len(groups)))
         if (strata[list(order)] == strata).all()
     }
-    largest = np.array([max(plain_scores(families, np.array(own), strata, is_balanced).values()) for own in arrangements])
+    largest = np.array(
+        [max(plain_scores(families, np.array(own), strata, is_balanced).values()) for own in arrangements]
+    )
     features = list(zip(outcome.scores.kind, outcome.scores.population, outcome.scores.marker, strict=True))
     assert set(features) == set(observed)
     expected = np.array([observed[feature] for feature in features])

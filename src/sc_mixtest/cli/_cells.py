@@ -23,7 +23,7 @@ Source = Any
 
 CHOICES = ("cofactor", "channels", "without", "where", "gate")
 _KEYS = ("groupby", "replicate_key", "state_key", "block_key", "batch_key", "condition_key", "covariates")
-_MOST_CELLS, _FEWEST_CELLS, _CELLS_IN_ALL = 5000, 1000, 120_000
+_MOST_CELLS, FEWEST_CELLS, _CELLS_IN_ALL = 5000, 1000, 120_000
 
 
 def pick(options: Options, *names: str) -> Options:
@@ -61,7 +61,7 @@ def has_channels(source: Source, options: Options) -> bool:
 
 def cells_a_sample(options: Options, n_samples: int) -> int:
     """Return the most cells that a sample gives. The default keeps a map to about a minute."""
-    return int(options.get("n_cells") or min(max(_CELLS_IN_ALL // n_samples, _FEWEST_CELLS), _MOST_CELLS))
+    return int(options.get("n_cells") or min(max(_CELLS_IN_ALL // n_samples, FEWEST_CELLS), _MOST_CELLS))
 
 
 def read_files(sheet: pd.DataFrame, options: Options, n_cells: int) -> AnnData:

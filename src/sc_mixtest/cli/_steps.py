@@ -62,6 +62,10 @@ def compare(source: Source, options: Options) -> list[AnnData]:
     adata, sample_key = _cells_to_compare(source, options)
     if isinstance(source, AnnData):
         plan = _announce_design(adata, design, options)
+    if "state_key" in design and adata.n_obs < getattr(source, "n_obs", 0):
+        if (smt.tl.check_design(adata, **design)["status"] == "too few cells").any():
+            options["notes"] = ["Some states have too few of the cells that were taken. Raise --cells to keep more."]
+            echo(f"Note: {options['notes'][0]}")
     running, space = pick(options, *_RUNNING), pick(options, "use_rep", "n_pcs")
     if design["replicate_key"]:
         smt.tl.population_test(adata, **design, **space, **pick(options, "trend", "covariates"), **running)
@@ -122,7 +126,9 @@ def _cells_to_compare(source: Source, options: Options) -> tuple[AnnData, Key]:
             "Lower --cells, or add --no-map."
         )
     adata = cells.read_files(source, options, most) if is_sheet else cells.prepare(source, options, sample_key, most)
-    return smt.pp.balance(adata, sample_key, **pick(options, "n_cells", "rng")), sample_key
+    return smt.pp.balance(
+        adata, sample_key, min_cells=cells.FEWEST_CELLS, **pick(options, "n_cells", "rng")
+    ), sample_key
 
 
 def mixing(source: Source, options: Options) -> list[AnnData]:

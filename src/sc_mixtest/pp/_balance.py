@@ -19,7 +19,7 @@ def balance(
     sample_key: Key,
     *,
     n_cells: int | None = None,
-    max_cells: int | None = None,
+    min_cells: int = 1,
     mask_obs: Mask = None,
     rng: Seed = 0,
 ) -> AnnData:
@@ -34,8 +34,8 @@ def balance(
         The cells to take from each sample; a smaller sample is kept whole. By default, as many as the smallest sample
         has. If that is under half of the median, the others still give up to 1,000, so that one failed tube does not
         starve them.
-    max_cells
-        The most that this default may come to.
+    min_cells
+        The least that this default may come to. The command uses 1,000, since its tests can weigh unequal samples.
     $mask_obs
     $rng
 
@@ -58,7 +58,7 @@ def balance(
         size = whole_number("n_cells", n_cells, 1)
     else:
         size = int(sizes.min() if 2 * sizes.min() >= np.median(sizes) else max(sizes.min(), _ENOUGH_CELLS))
-        size = size if max_cells is None else min(size, whole_number("max_cells", max_cells, 1))
+        size = max(size, whole_number("min_cells", min_cells, 1))
     seed = seed_from(rng)
     generator = np.random.default_rng(seed)
     chosen = np.sort(np.concatenate([at_most(rows, size, generator) for rows in members]))

@@ -11,7 +11,7 @@ from sc_mixtest._adata.representation import Representation
 from sc_mixtest._adata.variables import axis_names, rows_in_memory
 from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._core.population import FREQUENCY, KINDS, LEVEL, SPREAD
-from sc_mixtest._core.population.findings import Finding
+from sc_mixtest._core.population.choice import Finding
 from sc_mixtest._core.population.model import Model
 from sc_mixtest._core.population.names import Namer, contrast
 from sc_mixtest._core.population.profiles import Profiles, changes, profile
@@ -81,12 +81,13 @@ def describe_populations(
         namer = replace(namer, x=genes, variables=list(map(str, adata.var_names)))
 
     sampled = survey.forest.members(survey.leaves[survey.sample], np.array(numbers))
-    names = list(namer.state_names)
-    for number, members in list(zip(numbers, sampled, strict=True))[len(names) :]:
+    names = dict(zip(numbers, namer.state_names, strict=False))
+    for number in (each for each in dict.fromkeys([*(f.population for f in findings), *numbers]) if each not in names):
         changing = [features[each.marker] for each in findings if each.kind == LEVEL and each.population == number]
-        names.append(namer.name(members, changing))
+        names[number] = namer.name(sampled[numbers.index(number)], changing)
+    names = dict(zip(names, told_apart(names.values()), strict=True))  # So it is the weaker ones that get a number.
     profiles = profile(runner, survey, np.array(numbers))
-    populations = _Populations(numbers, told_apart(names), features, profiles, sampled, namer)
+    populations = _Populations(numbers, [names[number] for number in numbers], features, profiles, sampled, namer)
 
     every, chosen = [], []
     for number in described:

@@ -15,7 +15,8 @@ from sc_mixtest._checks import Seed, seed_from
 from sc_mixtest._core.comparison.units import Comparison
 from sc_mixtest._core.coordinates import take_rows
 from sc_mixtest._core.population import features, forest, statistic
-from sc_mixtest._core.population.findings import distinct_findings, is_balanced, model_of, run_test
+from sc_mixtest._core.population.choice import distinct_findings
+from sc_mixtest._core.population.permutation import is_balanced, model_of, run_test
 from sc_mixtest._core.population.survey import Survey
 from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.types import Floats
@@ -210,7 +211,7 @@ def _compare(
         status = "confounded with covariate" if comparison.status == "ok" and covariates.size else comparison.status
         return Tested(comparison, units, None, [], row | {"status": status.replace("ok", "too few replicates")})
     outcome = run_test(runner, comparison, model, survey.families(comparison.units, sizes), study.n_permutations, seed)
-    findings = distinct_findings(outcome, survey, ALPHA)
+    findings = distinct_findings(outcome.scores, outcome.pvalues, survey, ALPHA)
     return Tested(comparison, units, model, findings, row | {"pvalue": outcome.pvalue, "pvalue_min": outcome.floor})
 
 

@@ -12,11 +12,12 @@ from sc_mixtest._core.population import FREQUENCY, LEVEL, SPREAD
 from sc_mixtest._core.population.forest import Forest
 from sc_mixtest._core.types import Floats, Ints
 
-PRIOR_COUNT, PRIOR_CELLS, CLIP = 1.5, 6, 1.5
+PRIOR_COUNT, PRIOR_CELLS, CLIP = 1, 6, 1.5
 _SMALLEST_SHARE, _USUAL_SHARE, _ENOUGH_CELLS = 1 / 100, 1 / 23, 30
 _FEWEST_CELLS = 8
 _CLIP_STEPS, _NARROWEST_CLIP = 2, 0.2
 _SHARED_VARIANCE = 0.2  # Keeps a marker that hardly varies in a population from ruling it.
+_WIDEST_COHERENT = 1.3
 _FINEST_SCALE = 7
 _LANES = 8  # Rows are padded to whole vectors.
 _TINY = 1e-6  # Coordinates are scaled to a mean square of 1.
@@ -71,8 +72,8 @@ class Gauge:
                 self._limits[:] = np.maximum(CLIP * widths, _NARROWEST_CLIP * plain)
         radii = sums.distances[:, 0] / sizes[:, 0] / 2
         self.coherence = np.ones(len(counts))
-        """1 for a population no wider than most, and less for a mixture of unlike cells."""
-        self.coherence[self.populations] = np.exp(np.minimum(np.median(radii) - radii, 0))
+        """1 for a population not much wider than most, and less for a mixture of unlike cells."""
+        self.coherence[self.populations] = np.minimum(_WIDEST_COHERENT * np.exp(np.median(radii) - radii), 1)
 
     def add_up(self, x: Floats, leaves: Ints) -> Sums:
         """Return the sums over some cells."""
@@ -115,15 +116,21 @@ class Gauge:
 
 
 def _shrunken_means(sums: Floats, squares: Floats, counts: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return each unit's mean, drawn towards the pooled one; its variance; and the standard deviation that is its unit."""
+    """Return each unit's mean in standard deviations, drawn towards the pooled one; its variance; and that unit.
+
+    The deviation is that within replicates, so that neither the effect nor a block's shrinks the scale.
+    """
     pooled = sums.sum(axis=0) / counts.sum(axis=0)
-    variance = np.maximum(squares / counts.sum(axis=0) - pooled**2, 0)
-    unit = variance + _SHARED_VARIANCE * variance.mean(axis=1, keepdims=True) + _TINY**2
+    within = squares - (sums**2 / np.maximum(counts, 1)).sum(axis=0)
+    variance = np.maximum(within, 0) / np.maximum((counts - 1).clip(min=0).sum(axis=0), 1)
+    unit = variance + _SHARED_VARIANCE * variance.mean(axis=1, keepdims=True) + _TINY
     means = (sums - counts * pooled) / (counts + PRIOR_CELLS) / np.sqrt(unit)
     return means, (counts / (counts + PRIOR_CELLS) ** 2).mean(axis=0) * (variance / unit + _TINY), np.sqrt(unit)
 
 
-def _by_scale(kind: int, populations: Ints, shares: Floats, values: Floats, noise: Floats, units: Floats) -> list[Family]:
+def _by_scale(
+    kind: int, populations: Ints, shares: Floats, values: Floats, noise: Floats, units: Floats
+) -> list[Family]:
     scales = np.minimum(np.round(-np.log2(shares[populations])), _FINEST_SCALE)
     return [
         Family(kind, int(scale), populations[own], values[:, own].astype(np.float32), noise[own], units[own])

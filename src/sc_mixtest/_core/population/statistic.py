@@ -29,10 +29,13 @@ class Scores(NamedTuple):
     population: Ints
     marker: Ints
     score: Floats
-    size: Floats
-    """The heavily moderated ratio alone, which puts large changes before small but steady ones."""
-    change: Floats
-    """The feature's product with each column of the term, in the data's units."""
+    mean: Floats
+    step: Floats
+    """How far apart the groups' fitted values are."""
+    unit: Floats
+    """What one step is in the data."""
+    direction: Floats
+    """The feature's product with each column of the term."""
 
 
 class _Prepared(NamedTuple):
@@ -61,7 +64,9 @@ class Scorer:
         self._prepared = [self._prepare(family, is_balanced) for family in families]
         identity = np.eye(len(model.groups))
         self._freedoms = model.nuisance.remove(identity).diagonal()
-        levels = sum((own.features.T @ own.features for own in self._prepared if own.family.kind == LEVEL), 0 * identity)
+        levels = sum(
+            (own.features.T @ own.features for own in self._prepared if own.family.kind == LEVEL), 0 * identity
+        )
         self._likeness = levels * self._n_free / max(levels.trace(), 1e-30)
 
     def _prepare(self, family: Family, is_balanced: bool) -> _Prepared:
@@ -103,14 +108,18 @@ class Scorer:
     def each(self, term: Floats) -> Scores:
         """Return every feature's score for one term."""
         contrasts = self._contrasts(term[None])
-        discount, parts = self._discounts(contrasts), []
+        discount, parts, model = self._discounts(contrasts), [], self._model
+        ends = model.coding @ np.linalg.pinv(term.T @ model.coding[model.groups])  # From directions to groups' values.
         for own in self._prepared:
             family, shares = own.family, np.square(_products(own.features, contrasts)).sum(axis=(1, 2))
-            first, second = self._ratios(own, contrasts, shares, shares * own.to_light, discount)
+            scores = np.maximum(*self._ratios(own, contrasts, shares, shares * own.to_light, discount)) - own.penalty
             places, markers = np.divmod(np.arange(len(shares)), family.values.shape[2])
-            change = (family.values * family.units).reshape(len(term), -1).T @ term
-            kinds, scores = np.full(len(shares), family.kind), np.maximum(first, second) - own.penalty
-            parts.append((kinds, family.populations[places], markers, scores, first * discount - own.penalty, change))
+            values = family.values.reshape(len(term), -1)
+            directions = values.T @ term
+            sizes = values.mean(axis=0), np.ptp(directions @ ends.T, axis=1), family.units.ravel()
+            parts.append(
+                (np.full(len(shares), family.kind), family.populations[places], markers, scores, *sizes, directions)
+            )
         return Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _contrasts(self, terms: Floats) -> Floats:

@@ -61,6 +61,11 @@ class Survey:
         leaves = self.leaves[self.sample[:: -(-len(self.sample) // _CELLS_TO_MATCH)]]
         return self.forest.members(leaves, np.arange(self.forest.holds.shape[0])).astype(np.float32)
 
+    @cached_property
+    def sampled_sizes(self) -> Floats:
+        """Each population's cells in `sampled_members`."""
+        return np.asarray(self.sampled_members.sum(axis=1))
+
     def places(self, units: list[Unit]) -> Ints:
         """Return where each of some units stands among the survey's, leaving out any that it lacks."""
         place = {key: number for number, key in enumerate(self._orders)}

@@ -10,7 +10,11 @@ from sc_mixtest.get._kinds.phrases import Settings
 
 def cells_of(population: str) -> str:
     """Name a population as cells, whatever its own name ends in."""
-    return population if "cells" in population or population.startswith("a subset of ") else f"the {quoted(population)} population"
+    return (
+        population
+        if "cells" in population or population.startswith("a subset of ")
+        else f"the {quoted(population)} population"
+    )
 
 
 def subject(row: Any) -> str:

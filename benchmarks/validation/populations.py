@@ -1,0 +1,75 @@
+"""The population test's level in hard designs, how steady its verdict is, and what it finds in real contrasts."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+import sc_mixtest as smt
+from validation import designs, tools
+
+SEEDS, N_PERMUTATIONS = range(1000, 1250), 199
+CONTRASTS = {
+    "cytof_bcrxl": {"replicate_key": "donor", "reference": "Ref"},
+    "flow_wnv_cns": {"replicate_key": "sample", "reference": "Mock"},
+    "cytof_krieg_2batches": {"replicate_key": "sample", "block_key": "batch", "reference": "HD", "min_cells": 100},
+    "rna_covid_pbmc": {"replicate_key": "sample", "state_key": "cell_type", "use_rep": "X_pca", "reference": "Healthy"},
+}
+
+
+def pvalue(adata, **options):
+    table = tools.population_test(adata, "group", "sample", block_key="block", n_permutations=N_PERMUTATIONS, **options)
+    return table["pvalue"][0]
+
+
+def confounded(seed):
+    """Return the p-value where age alone moves a marker, and the groups' ages are 1.5 standard deviations apart."""
+    adata = designs.study("Mice vary: 6 × 200 against 6 × 200", seed)
+    ages = np.random.default_rng(seed).normal(size=12) + 1.5 * (np.arange(12) >= 6)
+    adata.obs["age"] = ages[adata.obs["sample"]]
+    adata.X[:, 0] += 0.3 * adata.obs["age"].to_numpy()
+    return pvalue(adata, covariates=["age"])
+
+
+def levels():
+    names = [
+        *list(designs.UNEQUAL_NOISE)[:4],
+        "Two days that differ, 5:2 and 2:5",
+        "Mice vary: 4 × 20 against 12 × 300",
+    ]
+    for name in names:
+        yield name, "No", len(SEEDS), designs.rate(pvalue, name, SEEDS)
+    rate = np.mean([confounded(seed) <= tools.ALPHA for seed in SEEDS])
+    yield "Age goes with the group, and is a covariate", "No", len(SEEDS), rate
+    for name in designs.EFFECTS:
+        yield name, "Yes", len(SEEDS[:40]), designs.rate(pvalue, name, SEEDS[:40])
+
+
+def stability():
+    six = tools.read("cytof_bcrxl")
+    six = six[six.obs["donor"].cat.codes < 6].copy()
+    mice = smt.pp.balance(tools.read("flow_wnv_cns"), "sample", n_cells=5000)
+    for name, adata in {"cytof_bcrxl": six, "flow_wnv_cns": mice}.items():
+        pvalues, tops = [], Counter()
+        for seed in range(20):
+            pvalues.append(tools.population_test(adata, "condition", **CONTRASTS[name], rng=seed)["pvalue"][0])
+            top = smt.get.findings(adata).iloc[0]
+            tops[f"{top['feature'] or top['what']} is {'higher' if top['effect'] > 0 else 'lower'}"] += 1
+        commonest = ", ".join(f"{finding} ({count})" for finding, count in tops.most_common(3))
+        yield f"{name}, {adata.obs['sample'].nunique()} samples", tools.n_significant(np.array(pvalues)), commonest
+
+
+def real():
+    for name, options in CONTRASTS.items():
+        adata = tools.read(name)
+        tools.population_test(adata, "condition", **options)
+        yield name, smt.get.verdict(adata, "population_test")[0]
+
+
+def run():
+    columns = ["Design", "Is there an effect?", "Studies", "Share with p ≤ 0.05"]
+    tools.save_table("populations_real", pd.DataFrame(real(), columns=["Set", "Headline"]))
+    tools.save_table(
+        "populations_seeds", pd.DataFrame(stability(), columns=["Set", "Seeds with p ≤ 0.05", "Top finding"])
+    )
+    tools.save_table("populations_designs", pd.DataFrame(levels(), columns=columns))
