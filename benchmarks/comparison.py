@@ -21,13 +21,13 @@ def cross_entropy():
 
 
 def cross_entropy_scale():
-    smt.tl.cross_entropy(flat_map(atlas(6000)), "map", search="approximate")
+    smt.tl.cross_entropy(flat_map(atlas(6000)), "map", use_rep="X_pca", search="approximate")
     show("Input", "Cells", "Seconds", "µs a cell", "Added GB", "Search")
     inputs = [("cytof_krieg_2batches", real, ("cytof_krieg_2batches", n)) for n in (30_000, None)]
     inputs += [("atlas", atlas, (n,)) for n in (30_000, 100_000, 300_000, 1_000_000)]
     for name, make, arguments in inputs:
         adata = flat_map(make(*arguments))
-        elapsed, memory = with_memory(smt.tl.cross_entropy, adata, "map")
+        elapsed, memory = with_memory(smt.tl.cross_entropy, adata, "map", use_rep="X_pca")
         search = smt.get.settings(adata, "cross_entropy")["search_used"]
         show(name, f"{adata.n_obs:,}", elapsed, elapsed / adata.n_obs * 1e6, memory, search)
 

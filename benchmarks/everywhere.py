@@ -72,13 +72,17 @@ TOOLS = {
     "tl.unrestricted_mixing": lambda: smt.tl.unrestricted_mixing(adata),
     "tl.mixing_sensitivity": lambda: smt.tl.mixing_sensitivity(adata),
     "tl.compare_integrations, of two": lambda: smt.tl.compare_integrations(adata, EMBEDDINGS),
-    "tl.cross_entropy, t-SNE": lambda: smt.tl.cross_entropy(adata, "map"),
-    "tl.cross_entropy, UMAP": lambda: smt.tl.cross_entropy(adata, "map", n_neighbors=15, a=0.6, b=1.3, key_added="u"),
+    "tl.cross_entropy, t-SNE": lambda: smt.tl.cross_entropy(adata, "map", use_rep="X_pca"),
+    "tl.cross_entropy, UMAP": lambda: smt.tl.cross_entropy(
+        adata, "map", use_rep="X_pca", n_neighbors=15, a=0.6, b=1.3, key_added="u"
+    ),
     "tl.cross_entropy_test": lambda: smt.tl.cross_entropy_test(adata, **DESIGN),
     "tl.cross_entropy_test, by state": lambda: smt.tl.cross_entropy_test(adata, **BY_STATE),
     "tl.cross_entropy_test, on cells": lambda: smt.tl.cross_entropy_test(
         adata, "sample", replicate_key=None, key_added="by_sample"
     ),
+    "tl.population_test": lambda: smt.tl.population_test(adata, **DESIGN),
+    "tl.check_samples": lambda: smt.tl.check_samples(adata, "sample", groupby="condition"),
     "tl.overlap_test": lambda: smt.tl.overlap_test(adata, **DESIGN),
     "tl.overlap_test, by state": lambda: smt.tl.overlap_test(adata, **BY_STATE),
     "tl.overlap_test, on cells": lambda: smt.tl.overlap_test(adata, "condition", replicate_key=None),
@@ -111,7 +115,7 @@ READERS = {
         command, "mixing {}/cells.h5ad --batch batch --state cell_type --rep X_pca --rep X_other"
     ),
     "sc-mixtest compare --basis": partial(
-        command, "compare {}/cells.h5ad --group condition --replicate sample --reference c0 --basis map"
+        command, "compare {}/cells.h5ad --group condition --replicate sample --reference c0 --basis map --rep X_pca"
     ),
 }
 # The layout is openTSNE's or umap-learn's, and takes no notice of groups.

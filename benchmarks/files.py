@@ -1,17 +1,17 @@
 """Reading 24 simulated files of 100,000 events × 30 channels, and the command on them."""
 
-import io
 import os
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager, redirect_stdout
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import flowio
 import numpy as np
 import pandas as pd
-from common import atlas, once, seconds, show, with_memory, write_study
+from common import atlas, once, seconds, show, write_study
 
 import sc_mixtest as smt
 
@@ -34,13 +34,13 @@ print(min(timeit.repeat(lambda: smt.io.read_samples(sys.argv[1], cofactor=5), "g
 
 
 def reading():
-    """Set SC_MIXTEST_RELEASED to the src folder of an earlier release, to time that side by side."""
+    """Set SC_MIXTEST_BASELINE to the src folder of an earlier release, to time that side by side."""
 
     def every_event(sheet, source):
         environment = os.environ | {"PYTHONPATH": str(source)}
         return float(subprocess.check_output([sys.executable, "-c", _READ_EVERY_EVENT, sheet], env=environment))
 
-    released = os.environ.get("SC_MIXTEST_RELEASED")
+    released = os.environ.get("SC_MIXTEST_BASELINE")
     show("Format", "Bare library, s", "Ours, 5,000 a sample", "Ours, every event", "Earlier release", "Ours / earlier")
     for kind, read in {"csv": pd.read_csv, "fcs": lambda path: flowio.FlowData(path).as_array()}.items():
         with study(kind) as (sheet, paths):
@@ -52,43 +52,28 @@ def reading():
 
 
 def command():
-    """Run the command in this process, with a clock on the two stages that are not ours to speed up."""
-    from sc_mixtest.cli import main
+    """Time whole processes from their start, beside the release whose src folder SC_MIXTEST_BASELINE names."""
 
-    def clocked(module, name):
-        function = getattr(module, name)
-
-        def call(*args, **kwargs):
-            stages[name], result = once(function, *args, **kwargs)
-            return result
-
-        setattr(module, name, call)
-
-    def run(sheet, *options):
+    def run(sheet, source, *options):
+        """Return the seconds until a verdict is printed, and until the end."""
         design = ["--group", "condition", "--replicate", "sample", "--cofactor", "5", "--overwrite"]
-        with redirect_stdout(io.StringIO()):
-            if main(["compare", str(sheet), *design, *options, "--out", str(sheet.parent / "out")]):
-                raise RuntimeError("The command failed.")
+        line = [sys.executable, "-m", "sc_mixtest", "compare", sheet, *design, *options, "--out", sheet.parent / "out"]
+        environment, start, told = os.environ | {"PYTHONPATH": str(source)}, time.perf_counter(), []
+        with subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, text=True) as process:
+            for said in process.stdout:
+                if "differs from" in said or said.startswith(("No difference", "One test finds")):
+                    told.append(time.perf_counter() - start)
+        if process.returncode:
+            raise RuntimeError("The command failed.")
+        return told[0], time.perf_counter() - start
 
-    stages = {}
-    clocked(smt.io, "read_samples")
-    clocked(smt.tl, "embed")
-    show("--help", seconds(subprocess.check_output, [sys.executable, "-m", "sc_mixtest", "--help"]))
+    ours, baseline = Path(smt.__file__).parents[1], os.environ.get("SC_MIXTEST_BASELINE")
+    runs = {"Ours": (ours,), "Ours, --no-map": (ours, "--no-map")} | ({"Baseline": (baseline,)} if baseline else {})
+    show("Command", "Verdict, s", "Whole, s")
     with study("fcs") as (sheet, _):
-        run(sheet, "--cells", "100", "--map", "umap")
-        show("Options", "Reading, s", "Map, s", "The rest, s", "Rest / map", "Added GB")
-        for options in ([], ["--map", "umap"], ["--cells", "1000"]):
-            elapsed, memory = with_memory(run, sheet, *options)
-            rest = elapsed - sum(stages.values())
-            show(
-                " ".join(options) or "Defaults",
-                stages["read_samples"],
-                stages["embed"],
-                rest,
-                rest / stages["embed"],
-                memory,
-            )
-        for n_files in (6, 24):
-            part = smt.io.read_sheet(sheet).head(n_files)
-            _, memory = with_memory(smt.io.read_samples, part, cofactor=5, n_cells=24_000 // n_files)
-            show(f"Reading 24,000 cells from {n_files} files", "", "", "", "", memory)
+        for source in {source for source, *_ in runs.values()}:
+            run(sheet, source, "--cells", "50")  # Fills the cache of compiled kernels.
+        for name, arguments in runs.items():
+            show(name, *run(sheet, *arguments))
+        checking = [sys.executable, "-m", "sc_mixtest", "check", sheet, "--out", sheet.parent / "checked"]
+        show("check", "", once(subprocess.check_output, checking)[0])

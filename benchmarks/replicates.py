@@ -1,4 +1,4 @@
-"""The tools that compare samples, as their number grows: ``python benchmarks/replicates.py``."""
+"""The tools that compare samples, as their number grows."""
 
 import io
 
@@ -36,8 +36,3 @@ def many_panels():
 
     show("Plot", "Seconds", "Added GB")
     show("Enrichment of 100 groups, saved as PNG and PDF", *with_memory(draw_and_save))
-
-
-if __name__ == "__main__":
-    many_replicates()
-    many_panels()

@@ -13,6 +13,10 @@ from importlib import import_module
 BENCHMARKS = {
     "mixing": ["main", "shapes", "scores", "million", "scale", "accuracy", "integrations"],
     "comparison": ["cross_entropy", "cross_entropy_scale", "tests"],
+    "populations": ["population_test", "against_milo"],
+    "replicates": ["many_replicates", "many_panels"],
+    "tsne": ["tsne_schedule"],
+    "against_baseline": ["against_baseline"],
     "files": ["reading", "command"],
     "everywhere": ["everywhere", "maps", "from_files", "of_one_size", "first_ever"],
 }

@@ -12,6 +12,7 @@ smt.tl.compare_integrations(batches, ["X_pca", "X_corrected", "X_merged", "X_noi
 smt.tl.embed(samples, "tsne")
 smt.tl.cross_entropy(samples, "tsne")
 smt.tl.cross_entropy_test(samples, "condition", replicate_key="sample")
+smt.tl.enrichment(samples, "condition", replicate_key="sample")
 
 figures = {
     "mixing_table": smt.pl.mixing_table(batches),

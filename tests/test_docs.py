@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import inspect
 import json
 import re
 import tomllib
@@ -42,3 +43,18 @@ def test_the_citation_and_the_changelog_have_this_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
     assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
     assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+
+
+NAMESPACES = [smt.tl, smt.pp, smt.get, smt.pl, smt.io, smt.datasets]
+PUBLIC = [smt.report, *(getattr(namespace, name) for namespace in NAMESPACES for name in namespace.__all__)]
+
+
+@pytest.mark.parametrize("function", PUBLIC, ids=lambda function: f"{function.__module__}.{function.__name__}")
+def test_a_docstring_stands_alone(function):
+    sections = dict(
+        re.findall(r"^(\w+)\n-+\n(.*?)(?=^\w+\n-+\n|\Z)", inspect.getdoc(function), re.DOTALL | re.MULTILINE)
+    )
+    described = re.findall(r"^(\w[\w, ]*)\n    \S", sections["Parameters"], re.MULTILINE)
+    assert sorted(", ".join(described).split(", ")) == sorted(inspect.signature(function).parameters)
+    assert {"Returns", "Yields"} & set(sections)
+    assert ">>>" in sections["Examples"]

@@ -29,3 +29,20 @@ jobs:
             3.13
           cache: pip
       - run: bash .ci/run ${{ matrix.job }}
+
+  other_systems:
+    name: ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-15] # That Mac has an ARM processor.
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+          cache: pip
+      - run: python -m pip install ".[test]"
+      - run: python -m pytest

@@ -66,7 +66,15 @@ def real():
         yield name, smt.get.verdict(adata, "population_test")[0]
 
 
+def figure():
+    adata = tools.read("cytof_bcrxl")
+    tools.population_test(adata, "condition", **CONTRASTS["cytof_bcrxl"])
+    smt.tl.embed(adata, "tsne", n_jobs=1)
+    tools.save_figure("findings", smt.pl.findings(adata))
+
+
 def run():
+    figure()
     columns = ["Design", "Is there an effect?", "Studies", "Share with p ≤ 0.05"]
     tools.save_table("populations_real", pd.DataFrame(real(), columns=["Set", "Headline"]))
     tools.save_table(

@@ -74,6 +74,6 @@ def save_table(name, table):
 
 def save_figure(name, axes):
     OUT.mkdir(exist_ok=True)
-    figure = np.ravel(axes)[0].figure
+    figure = np.ravel(axes)[0].get_figure(root=True)
     figure.savefig(OUT / f"{name}.png", dpi=120)
     plt.close(figure)

@@ -1,4 +1,4 @@
-"""Batch mixing within cell states, and the cross entropy test, for AnnData."""
+"""Batch mixing within cell states, and tests of which cells differ between samples, for AnnData."""
 
 from importlib import import_module
 from importlib.metadata import version

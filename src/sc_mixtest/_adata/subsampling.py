@@ -1,4 +1,4 @@
-"""Undo the unequal rates at which a replicate's tubes were subsampled."""
+"""What the records of the reader and of ``pp`` say of the cells that were not taken."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,20 @@ from anndata import AnnData
 from sc_mixtest._adata.labels import Key, in_memory, key_columns, read_labels
 from sc_mixtest._adata.store import plain
 from sc_mixtest._core.types import Bools
+
+
+def was_subsampled(adata: AnnData) -> bool:
+    """Say whether any step kept only some of a sample's cells."""
+    for key, table, used in (
+        ("read_samples", "files", "n_kept"),
+        ("prepare", "samples", "n_kept"),
+        ("balance", "samples", "n_cells_used"),
+    ):
+        if table in adata.uns.get(key, {}):
+            counts = in_memory(adata.uns[key][table])
+            if (counts[used] < counts.filter(["n_gated", "n_events", "n_cells"]).min(axis="columns")).any():
+                return True
+    return False
 
 
 def in_proportion(adata: AnnData, unit_keys: list[Key], mask: Bools, seed: int) -> Bools:

@@ -62,10 +62,6 @@ def compare(source: Source, options: Options) -> list[AnnData]:
     adata, sample_key = _cells_to_compare(source, options)
     if isinstance(source, AnnData):
         plan = _announce_design(adata, design, options)
-    if "state_key" in design and adata.n_obs < getattr(source, "n_obs", 0):
-        if (smt.tl.check_design(adata, **design)["status"] == "too few cells").any():
-            options["notes"] = ["Some states have too few of the cells that were taken. Raise --cells to keep more."]
-            echo(f"Note: {options['notes'][0]}")
     running, space = pick(options, *_RUNNING), pick(options, "use_rep", "n_pcs")
     if design["replicate_key"]:
         smt.tl.population_test(adata, **design, **space, **pick(options, "trend", "covariates"), **running)

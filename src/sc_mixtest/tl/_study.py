@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.labels import Cells, Key, Labels, Mask, key_columns, read_column, read_labels, select_cells
+from sc_mixtest._adata.subsampling import was_subsampled
 from sc_mixtest._checks import one_of, required_key, whole_number
 from sc_mixtest._core.comparison.adjust import ALIASES, CORRECTIONS
 from sc_mixtest._core.comparison.contrasts import is_uneven
@@ -123,6 +124,8 @@ def read_study(
         comparisons.insert(
             0, Comparison(ALL_STATES if is_by_state else 0, tuple(range(n_groups)), sides, *rules, doses)
         )
+    if is_by_state and any(all(c.sides) and not c.has_cells for c in comparisons) and was_subsampled(adata):
+        warn(f"Some states have too few of the cells that were taken. Raise {named('n_cells')} to keep more.")
     if n_starved := pairwise * sum(comparison.is_starved for comparison in comparisons):
         warn(
             f"In {n_starved:,} of {counted(len(comparisons), 'comparison')}, the group with fewer replicates has a "
