@@ -189,6 +189,31 @@ def test_a_standard_comp_has_been_applied_already(read, fcs, compensate):
     assert adata.uns["read_samples"]["files"]["compensation"].tolist() == ["already applied"]
 
 
+@pytest.mark.parametrize(
+    ("keywords", "status"),
+    [
+        ({"COMP": "0"}, "no matrix"),
+        ({"COMP": "3,0,0,0,0,0,0,0,0,0"}, "no matrix"),
+        ({"COMP": "3,1,0,0,0,1,0,0,0,1"}, "no matrix"),
+        ({"DFC1TO2": "0.00", "DFC2TO1": "0.00"}, "no matrix"),
+        ({"DFC1TO2": "0.00", "DFC2TO1": "12.5"}, "already applied"),
+    ],
+)
+def test_a_file_is_called_compensated_only_if_something_was_subtracted(read, fcs, keywords, status):
+    adata = read(fcs(VALUES, CHANNELS, **keywords))
+    assert adata.X.tolist() == VALUES
+    assert adata.uns["read_samples"]["files"]["compensation"].tolist() == [status]
+
+
+@pytest.mark.parametrize("comp", ["2,1,0.02,0.1,1", "2,100,2,10,100"])
+def test_a_spillover_matrix_stored_as_comp_is_not_taken_for_applied(read, fcs, comp):
+    content = fcs(VALUES, CHANNELS, COMP=comp)
+    for compensate in (None, True):
+        with pytest.raises(ValueError, match=r"cannot be applied.*export them compensated"):
+            read(content, compensate=compensate)
+    assert read(content, compensate=False).uns["read_samples"]["files"]["compensation"].tolist() == ["not applied"]
+
+
 @pytest.mark.parametrize("matrix", [None, SPILL])
 def test_only_the_raw_files_of_a_study_are_compensated(read, fcs, matrix):
     files = fcs(TRUE, [f"FJComp-{name}" for name in CHANNELS], SPILL=matrix), fcs(OBSERVED, CHANNELS, SPILL=SPILL)

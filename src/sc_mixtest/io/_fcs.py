@@ -46,19 +46,36 @@ def read_fcs(path: Path, file: str) -> Events:
         problem = f"is cut short, damaged or not an FCS file ({error})" if size else "is empty"
         raise InputError(f"{file} {problem}. Copy or export it again.") from None
 
-    matrices = (fcs.get(keyword) for keyword in ("$SPILLOVER", "SPILLOVER", "$SPILL", "SPILL", "$COMP"))
-    spillover = next(filter(None, matrices), "")
-    # A standard $COMP names no detectors, and records what the cytometer has subtracted already.
-    subtracted = spillover == fcs.get("$COMP") and re.fullmatch(r"[-+\d\s.,eE]+", spillover) is not None
+    spillover, compensated = _compensation(fcs, is_copy=bool(copy))
     return Events(
         file,
         channels,
         values,
         lambda row, column: (f"event {row}", str(values[row, column])),
-        spillover="" if subtracted else spillover,
-        compensated=subtracted or (not spillover and (bool(copy) or "$DFC1TO2" in fcs.keywords)),
+        spillover=spillover,
+        compensated=compensated,
         data_set=copy,
     )
+
+
+def _compensation(fcs: DataSet, *, is_copy: bool) -> tuple[str, bool]:
+    """Return the matrix that is still to be applied, and whether the cytometer has compensated the values."""
+    if spillover := next(filter(None, map(fcs.get, ("$SPILLOVER", "SPILLOVER", "$SPILL", "SPILL"))), ""):
+        return spillover, False
+    if comp := fcs.get("$COMP"):
+        # A standard $COMP names no detectors, and records what the cytometer has subtracted already.
+        try:
+            entries = np.array(comp.rstrip(", ").split(",")[1:], dtype=float)
+        except ValueError:
+            return comp, False
+        on_diagonal = np.arange(len(entries)) % (math.isqrt(len(entries)) + 1) == 0
+        if not entries[~on_diagonal].any():
+            return "", False
+        # The standard gives subtractions a minus sign, so this is a spillover matrix under the wrong keyword.
+        is_spillover = entries.min() >= 0 and set(entries[on_diagonal]) in ({1}, {100})
+        return (comp, False) if is_spillover else ("", True)
+    amounts = [value for keyword, value in fcs.keywords.items() if re.fullmatch(r"\$DFC\d+TO\d+", keyword)]
+    return "", any(positive(amount.lstrip("-")) for amount in amounts) if amounts else is_copy
 
 
 def _channel(fcs: DataSet, number: int) -> Channel:
