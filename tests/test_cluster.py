@@ -121,6 +121,9 @@ def test_dask_backed_coordinates_without_a_cluster(adata):
     assert_same_as_local(remote, adata)
 
 
+@pytest.mark.skipif(
+    not any(pool["user_api"] == "blas" for pool in threadpool_info()), reason="Apple's BLAS has no pool to limit"
+)
 def test_tasks_keep_blas_to_one_thread(client):
     def blas_threads():
         return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
