@@ -230,3 +230,29 @@ def test_two_swapped_labels_and_a_missed_stain_in_real_mice(shared):
     unstain(swap(adata, "Mock_02", "WNV_05", "condition"), "WNV_03", "CD11b")
     expected = {"Mock_02": "resembles Mock", "WNV_03": "unlike its peers in CD11b", "WNV_05": "resembles WNV"}
     assert flags(adata, groupby="condition") == expected
+
+
+@pytest.mark.parametrize("source", ["files", "object"])
+def test_a_quality_channel_is_named_as_a_gate_needs_it(source, tmp_path):
+    adata = with_dead_cells(tubes("A1 A2 A3 A4 A5 B6 B7 B8 B9", effect=0), "B6 B7 B8 B9")
+    events = adata.to_df().assign(**{"Live/Dead": adata.obsm["quality"]["Zombie NIR"]})
+    if source == "files":
+        sheet = adata.obs[["sample", "group"]].drop_duplicates().astype(str)
+        sheet["file"] = [str(tmp_path / f"{name}.csv") for name in sheet["sample"]]
+        for name, file in zip(sheet["sample"], sheet["file"], strict=True):
+            events[adata.obs["sample"] == name].to_csv(file, index=False)
+        adata = smt.io.read_samples(sheet, cofactor=None)
+    else:
+        adata = smt.pp.prepare(smt.pp.prepare(ad.AnnData(events, obs=adata.obs)))
+    smt.tl.check_samples(adata, "sample", groupby="group")
+    assert describe(adata, "samples").preface()[0].startswith("The viability channel Live/Dead is higher in “B”")
+
+
+def test_a_stain_that_the_cells_were_sorted_by_is_still_a_marker():
+    adata = tubes("A1 A2 A3 B4 B5 B6")
+    adata = adata[np.argsort(adata.X[:, 0])].copy()
+    adata.var_names = ["CD4", *adata.var_names[1:]]
+    smt.tl.check_samples(adata, "sample")
+    assert list(adata.uns["samples"]["params"]["ignored_channels"]) == []
+    smt.tl.unrestricted_mixing(adata, "sample", n_permutations=0)
+    assert adata.uns["unrestricted_mixing"]["params"]["n_dims"] == adata.n_vars

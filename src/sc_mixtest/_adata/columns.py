@@ -3,8 +3,11 @@
 The reader's rules are imported where they are used, because ``io`` itself imports this folder.
 """
 
+from collections.abc import Mapping
+
 from anndata import AnnData
 
+from sc_mixtest._adata.labels import in_memory
 from sc_mixtest._core.scale import looks_raw
 from sc_mixtest._core.types import Floats, Ints
 from sc_mixtest._messages import InputError, in_python, named, warn
@@ -29,17 +32,32 @@ def quality_kind(name: str) -> str:
     return reason if (reason := why_not_marker(name)) in QUALITY else ""
 
 
+def as_measured(adata: AnnData, stored: list[str]) -> list[str]:
+    """Give back the names, such as "Live/Dead", that the reader had to respell as headers of ``obsm["quality"]``."""
+    from sc_mixtest.io._events import COMPENSATED
+    from sc_mixtest.io._text import storable_name
+
+    spellings = {}
+    for record in (adata.uns.get("prepare"), adata.uns.get("read_samples")):
+        while isinstance(record, Mapping) and "channels" in record:
+            names = [COMPENSATED.sub("", str(name)) for name in in_memory(record["channels"])["channel"]]
+            spellings |= {storable_name(name): name for name in names}
+            record = record.get("earlier")
+    return [spellings.get(name, name) for name in stored]
+
+
 def non_markers(adata: AnnData, sample: Floats) -> dict[str, str]:
     """Return the reason for each column of ``X`` that is no marker, judged by its name and by some rows."""
     from sc_mixtest.io._bookkeeping import FEWEST_EVENTS, SWAMPS, bookkeeping, swamping
-    from sc_mixtest.io._markers import why_not_marker
+    from sc_mixtest.io._events import Channel
+    from sc_mixtest.io._markers import is_stain, why_not_marker
 
     if "read_samples" in adata.uns or "prepare" in adata.uns:  # The channels have been chosen already.
         return {}
     names = [str(name) for name in adata.var_names]
     reasons = ["" if len(name) < 2 or name.isdigit() else why_not_marker(name) for name in names]
     if len(sample) >= FEWEST_EVENTS:
-        by_values = bookkeeping(sample, [False] * len(names))
+        by_values = bookkeeping(sample, [is_stain(Channel(name)) for name in names])
         reasons = [own or other * (other in _BOOKKEEPING) for own, other in zip(reasons, by_values, strict=True)]
     for at in swamping(sample):
         reasons[at] = reasons[at] or SWAMPS

@@ -51,7 +51,7 @@ _NOT_MEASURED = {
 _STAINS = {
     "sample barcode": r"(bc|mcb) ?\d{1,2}|(cd45|b2m|cd298) bc ?[1-7]|(.* )?barcod.*",
     "viability": (
-        r"(.* )?(viability|viab|viable|live|dead|live ?dead\w*|(?<!2 )l ?d|zombie\w*|ghost|fv[sd]\d*|cisplatin|cispt"
+        r"(.* )?(viability|viab|viable|fixable|live|dead|live ?dead\w*|(?<!2 )l ?d|zombie\w*|ghost|fv[sd]\d*|cisplatin|cispt"
         r"|7 ?aad|sytox|dapi|propidium|viakrome|viadye|draq7)( .*)?|pi( [ah])?"
     ),
     "DNA": r"(.* )?(dna ?\d?( [ah])?|(hoechst|draq5|intercalator|iridium).*)",

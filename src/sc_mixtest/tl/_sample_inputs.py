@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_mixtest._adata.columns import non_markers, quality_kind, rows_to_judge
+from sc_mixtest._adata.columns import as_measured, non_markers, quality_kind, rows_to_judge
 from sc_mixtest._adata.labels import (
     Cells,
     Key,
@@ -107,7 +107,8 @@ def read_channels(adata: AnnData, use_rep: str | None, n_pcs: int | None, used: 
     quality = {name: column for name, column in zip(names, x.T, strict=True) if quality_kind(name)}
     if len(getattr(adata.obsm.get(_QUALITY), "columns", ())):
         table = Representation(_QUALITY, None)
-        extra = zip(column_names(adata, table), _read(adata, table, np.zeros_like(used), rows).T, strict=True)
+        own_names = as_measured(adata, column_names(adata, table))
+        extra = zip(own_names, _read(adata, table, np.zeros_like(used), rows).T, strict=True)
         # A channel that some files lack cannot be compared between them.
         quality = {name: column for name, column in extra if name not in names and np.isfinite(column).all()} | quality
     if not markers:
