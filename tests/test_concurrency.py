@@ -46,7 +46,8 @@ def test_after_a_fork():
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 def test_ctrl_c_stops_work_that_would_take_many_minutes():
     script = """
-import signal, helpers, sc_mixtest as smt
+import signal, sys, helpers, sc_mixtest as smt
+sys.stderr.isatty = lambda: True  # Progress, which says that the work has begun, is shown only on a terminal.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 adata = helpers.blobs(200_000, n_dims=2)
 try:
@@ -67,6 +68,9 @@ except KeyboardInterrupt:
 
 def test_progress_can_be_hidden(monkeypatch, capsys, caplog):
     monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
+    run()
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     run()
     assert "Scoring mixing" in capsys.readouterr().err
     with caplog.at_level(logging.ERROR, "sc_mixtest"):
