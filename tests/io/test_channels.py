@@ -192,3 +192,8 @@ def test_awkward_markers_are_not_taken_for_bookkeeping(read, ion_counts, fluores
         frame = pd.DataFrame(np.hstack([ion_counts(n_events, 6, seed), fluorescence(n_events, 6, seed)]))
         frame = frame.add_prefix("Protein").assign(Rare=np.eye(n_events)[-1] * 2.5, CD4=np.sort(frame[6]).round(-2))
         assert reasons(read(frame.round(0 if whole else 4).to_csv(index=False), cofactor=5)) == {}
+
+
+@pytest.mark.parametrize("name", ["Tube Name", "TubeID", "Specimen", "animal_id", "Treatment", "Genotype"])
+def test_a_keyword_that_was_exported_as_a_channel_is_a_label(name):
+    assert why_not_marker(name) == "sample or cluster label"

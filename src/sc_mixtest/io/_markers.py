@@ -38,7 +38,7 @@ _NOT_MEASURED = {
     "map coordinate": r"(.* )?((fit?|bh|opt|t|vi) ?sne|umap|trimap|pacmap|phate|embedsom)([xy]|\d+)?( .*)?|pca ?\d+",
     "sample or cluster label": (
         r"(orig|omiq)? ?(sample|file|batch|group|condition|donor|patient|subject|mouse|replicate|well|gate|population"
-        r"|label) ?(id|name|number|num|no|index|idx)?"
+        r"|label|tube|specimen|animal|treatment|genotype) ?(id|name|number|num|no|index|idx)?"
         r"|(.* )?((meta)?cluster(s|id)?|flowsom|phenograph|leiden|louvain)\d*( .*)?"
     ),
     "sort or plate field": r"(sort|sorted|drop|droplet|plate|tray|well|region)( .*)?|phase offset",
@@ -51,8 +51,8 @@ _NOT_MEASURED = {
 _STAINS = {
     "sample barcode": r"(bc|mcb) ?\d{1,2}|(cd45|b2m|cd298) bc ?[1-7]|(.* )?barcod.*",
     "viability": (
-        r"(.* )?(viability|viab|viable|fixable|live|dead|live ?dead\w*|(?<!2 )l ?d|zombie\w*|ghost|fv[sd]\d*|cisplatin|cispt"
-        r"|7 ?aad|sytox|dapi|propidium|viakrome|viadye|draq7)( .*)?|pi( [ah])?"
+        r"(.* )?(viability|viab|viable|fixable|live|dead|live ?dead\w*|(?<!2 )l ?d|zombie\w*|ghost|fv[sd]\d*"
+        r"|cisplatin|cispt|7 ?aad|sytox|dapi|propidium|viakrome|viadye|draq7)( .*)?|pi( [ah])?"
     ),
     "DNA": r"(.* )?(dna ?\d?( [ah])?|(hoechst|draq5|intercalator|iridium).*)",
     "beads": r"(.* )?(eq ?\d?)?beads?\d*( .*)?|eq ?\d?",
