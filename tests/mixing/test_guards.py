@@ -94,6 +94,7 @@ def test_without_a_baseline_embeddings_vouch_for_each_other(adata):
     assert summary(adata)["verdict"].tolist() == ["shares no structure"] * 2
     assert verdict(adata).startswith("No embedding can be ranked.")
     assert "no uncorrected baseline" in verdict(adata)
+    assert "vouch for each other" in verdict(adata)
     smt.tl.compare_integrations(adata, ["X_cheat", "X_raw", "X_corrected", "X_merged"])
     assert summary(adata)["verdict"].tolist() == ["ranked", "ranked", "shares no structure", "loses states"]
     smt.tl.compare_integrations(adata, ["X_noise", "X_corrected"])

@@ -163,3 +163,21 @@ def test_a_state_too_sparse_for_a_score_keeps_its_islands_and_pvalue():
     assert row[["status", "pvalue"]].tolist() == ["sparse overlap", 0.005]
     assert row["islands"] == pytest.approx(2, abs=0.01)
     assert np.isnan(row["mixing"])
+
+
+@pytest.mark.parametrize("shifts", [(50, 50), (50, 50, 50), (50, 100, 150)], ids=["two", "together", "singly"])
+def test_small_strays_are_blamed_even_if_they_outnumber_the_large_batches(shifts):
+    adata = simulated((1200, 900, *(15, 20, 25)[: len(shifts)]), (0, 0, *shifts), n_draws=2)
+    batches = smt.get.mixing(adata, "batch")
+    assert (batches["stray"] == (batches["n_cells"] < 100)).all()
+    assert "“0”, " not in smt.get.verdict(adata, "mixing")[0]
+
+
+def test_small_mixed_batches_beside_large_ones_are_not_blamed():
+    assert not smt.get.mixing(simulated((1200, 900, 10, 15, 20, 40)), "batch")["stray"].any()
+
+
+def test_a_clean_verdict_names_the_batch_that_it_could_not_judge():
+    verdict = smt.get.verdict(simulated((500, 400, 8), (0, 0, 50), n_draws=1), "mixing")
+    assert verdict[0].startswith("No clear separation of batches was found in the only state that")
+    assert "There were too few cells to tell whether “2” mixed." in verdict

@@ -20,6 +20,8 @@ THRESHOLDS = {
     "chance_errors": list(reach.CHANCE_ERRORS),
     "stray_margin": blame.STRAY_MARGIN,
     "stray_noise": blame.STRAY_NOISE,
+    "bulk_overlap": blame.BULK_OVERLAP,
+    "bulk_share": blame.BULK_SHARE,
 }
 
 

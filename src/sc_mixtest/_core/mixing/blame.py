@@ -10,6 +10,7 @@ from sc_mixtest._core.types import LABEL, Bools, Floats, Ints
 _FEWEST_CELLS = 10
 _MOST_BATCHES = 1000  # Their pairs are counted in a square.
 STRAY_MARGIN, STRAY_NOISE = 0.15, 1.5
+BULK_OVERLAP, BULK_SHARE = 0.75, 0.75
 
 
 class Blame(NamedTuple):
@@ -38,5 +39,24 @@ def assign_blame(neighbors: Ints, h: int, batches: Ints, sizes: Ints) -> Blame:
     n_known = is_known.sum(axis=1)
     separation[assessed] = 1 - overlap.sum(axis=1, where=is_known) / np.where(n_known, n_known, np.nan)
     usual = np.sort(separation)[(np.count_nonzero(n_known) - 1) // 2]  # The lower median; NaN sorts last.
-    stray = separation - usual > np.maximum(STRAY_MARGIN, STRAY_NOISE / np.sqrt(sizes))
+    excess = separation - usual
+    if (bulk := _outnumbered_bulk(overlap, n)).any():
+        excess[assessed] = _shortfall(overlap, bulk)
+    stray = excess > np.maximum(STRAY_MARGIN, STRAY_NOISE / np.sqrt(sizes))
     return Blame(separation, stray, assessed, overlap[~np.tri(len(n), dtype=bool)])
+
+
+def _outnumbered_bulk(overlap: Floats, sizes: Ints) -> Bools:
+    """Return the large batches that mix and hold most cells, if they are too few to make the median batch."""
+    bulk = np.zeros(len(sizes), bool)
+    if len(sizes):
+        bulk = overlap[sizes.argmax()] >= BULK_OVERLAP
+        bulk[sizes.argmax()] = True
+    return bulk & (2 <= bulk.sum() <= len(sizes) / 2 and sizes[bulk].sum() >= BULK_SHARE * sizes.sum())
+
+
+def _shortfall(overlap: Floats, bulk: Bools) -> Floats:
+    """Return how much less each other batch overlaps with the bulk's batches than they do with each other."""
+    # No overlap is known only for a batch so scattered that its cells never meet, which is not keeping apart.
+    with_bulk = np.nan_to_num(overlap[:, bulk], nan=1).mean(axis=1)
+    return np.where(bulk, 0, np.nanmean(overlap[np.ix_(bulk, bulk)]) - with_bulk)

@@ -194,7 +194,8 @@ class Integrations(Kind):
         if not self.baseline:
             sentences.append(
                 "There was no uncorrected baseline, so the embeddings were judged against each other, and adding one "
-                f"can change the verdict on another. Name the uncorrected data as {named('baseline')}."
+                "can change the verdict on another. Two that have lost the same structure vouch for each other, and "
+                f"can rank first. Name the uncorrected data as {named('baseline')}."
             )
         if self.means.loc[self.ranked, "structure"].isna().any():
             sentences.append(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sc_mixtest._adata.maps import default_map
 from sc_mixtest._messages import named
-from sc_mixtest._words import ALPHA, counted, decimals, listed, map_name, p_equals, pvalue, quoted
+from sc_mixtest._words import ALPHA, decimals, listed, map_name, p_equals, pvalue, quoted
 from sc_mixtest.get._kinds import mixing_phrases as say
 from sc_mixtest.get._kinds import phrases
 from sc_mixtest.get._kinds.kind import MIXED, Figure, Kind
@@ -51,13 +51,12 @@ class WithinStateMixing(Kind):
         low = scored[scored["mixing"] < _WELL_MIXED]
         poor = low[low["pvalue"] <= ALPHA] if self.is_tested else low
         strays = self._strays(scored.drop(poor.head(_MOST_FINDINGS).index))
-        of_all = f"of the {counted(len(scored), 'state')} that could be assessed in {self.space}"
         if len(poor):
-            conclusion = f"Batches are not fully mixed in {len(poor):,} {of_all}."
+            conclusion = f"Batches are not fully mixed in {self._among(f'{len(poor):,}', len(scored))}."
         elif strays:
             conclusion = f"Most cells are well mixed in {self.space}, but not those of {say.names(strays, 3)}."
         else:
-            conclusion = f"No clear separation of batches was found in any {of_all}."
+            conclusion = f"No clear separation of batches was found in {self._among('any', len(scored))}."
         by_cells, by_states = self.result.table("summary")["mixing"]
         sentences = [
             conclusion,
@@ -75,12 +74,28 @@ class WithinStateMixing(Kind):
         ]
         if len(strays) > _MOST_FINDINGS:
             sentences.append(f"So do {say.names(list(strays)[_MOST_FINDINGS:])}, in at least one state.")
+        if poor.empty and not strays:
+            sentences += self._too_small()
         if len(unsure := low.drop(poor.index)):
             sentences.append(f"Chance could explain the low score of {say.names(unsure['state'])}.")
         if len(uneven := scored[scored["uneven_batches"] != ""]):
             where = listed(f"{row.uneven_batches} in {quoted(row.state)}" for row in uneven.itertuples())
             sentences.append(f"Some batches are far more scattered, or far more compact, than the rest: {where}.")
         return sentences
+
+    def _among(self, some: str, n_states: int) -> str:
+        states = f"{some} of the {n_states:,} states" if n_states > 1 else "the only state"
+        return f"{states} that could be assessed in {self.space}"
+
+    def _too_small(self) -> list[str]:
+        """Name the batches that no state could judge, of which a clean verdict says nothing."""
+        if not say.has_reach(self.result):
+            return []
+        batches = self.result.table("batch")
+        batches = batches[batches["state"].isin(self.states.loc[self.states["status"] == "ok", "state"])]
+        judged = batches.groupby("batch", observed=True)["separation"].count()
+        unjudged = judged.index[judged == 0]
+        return [f"There were too few cells to tell whether {say.names(unjudged)} mixed."] if len(unjudged) else []
 
     @cached_property
     def _stray_rows(self) -> pd.DataFrame:
@@ -145,7 +160,10 @@ class WithinStateMixing(Kind):
             sentences.append(
                 "A batch's separation is one minus its mean overlap (Morisita's index among the same neighbours) with "
                 "each other batch; a batch of n cells was said to keep apart if its separation exceeded the state's "
-                f"lower median by more than both {limits['stray_margin']} and {limits['stray_noise']}/√n."
+                f"lower median by more than both {limits['stray_margin']} and {limits['stray_noise']}/√n. Where "
+                f"the largest batch and those that overlapped it by at least {limits['bulk_overlap']} were at most "
+                f"half of the batches, yet held at least {limits['bulk_share']:.0%} of the cells, the same margins "
+                "were applied to how much less another batch overlapped with them than they did with each other."
             )
         if used["n_permutations"]:
             sentences.append(
@@ -251,6 +269,8 @@ class UnrestrictedMixing(WithinStateMixing):
             f"Mixing is {mixing:.2f}{f' ({p_equals(p)})' * self.is_tested}, {_SCALE}. A score under {_WELL_MIXED} "
             "counts as not fully mixed.",
         ]
+        if not is_poor and not strays:
+            sentences += self._too_small()
         if mixing < _WELL_MIXED and not is_poor:
             sentences.append("With so few cells, chance could explain that score.")
         if row.uneven_batches:
@@ -304,9 +324,10 @@ class MixingSensitivity(WithinStateMixing):
             return [averages]
         change = (scores.max(axis="columns") - scores.min(axis="columns")).sort_values(ascending=False, kind="stable")
         moved = change.index[change > self._NOTABLE_CHANGE]
+        moves = "moves" if len(moved) or len(scores) > 1 else "does not move"
         sentences = [
-            f"The number of neighbours moves the score by more than {self._NOTABLE_CHANGE} in {len(moved) or 'none'} "
-            f"of the {counted(len(scores), 'state')} that could be assessed in {self.space}.",
+            f"The number of neighbours {moves} the score by more than {self._NOTABLE_CHANGE} in "
+            f"{self._among(str(len(moved) or 'none'), len(scores))}.",
             averages,
             *(
                 f"{quoted(name)} scores from {scores.loc[name].min():.2f} to {scores.loc[name].max():.2f}."
