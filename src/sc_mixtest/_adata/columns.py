@@ -37,7 +37,7 @@ def as_measured(adata: AnnData, stored: list[str]) -> list[str]:
     from sc_mixtest.io._events import COMPENSATED
     from sc_mixtest.io._text import storable_name
 
-    spellings = {}
+    spellings: dict[str, str] = {}
     for record in (adata.uns.get("prepare"), adata.uns.get("read_samples")):
         while isinstance(record, Mapping) and "channels" in record:
             names = [COMPENSATED.sub("", str(name)) for name in in_memory(record["channels"])["channel"]]
