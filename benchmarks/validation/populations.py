@@ -8,7 +8,7 @@ import pandas as pd
 import sc_mixtest as smt
 from validation import designs, tools
 
-SEEDS, N_PERMUTATIONS = range(1000, 1250), 199
+SEEDS, N_PERMUTATIONS = range(1000, 1200), 199
 CONTRASTS = {
     "cytof_bcrxl": {"replicate_key": "donor", "reference": "Ref"},
     "flow_wnv_cns": {"replicate_key": "sample", "reference": "Mock"},
@@ -25,10 +25,18 @@ def pvalue(adata, **options):
 def confounded(seed):
     """Return the p-value where age alone moves a marker, and the groups' ages are 1.5 standard deviations apart."""
     adata = designs.study("Mice vary: 6 × 200 against 6 × 200", seed)
-    ages = np.random.default_rng(seed).normal(size=12) + 1.5 * (np.arange(12) >= 6)
+    ages = np.random.default_rng([seed, 99]).normal(size=12) + 1.5 * (np.arange(12) >= 6)
     adata.obs["age"] = ages[adata.obs["sample"]]
     adata.X[:, 0] += 0.3 * adata.obs["age"].to_numpy()
     return pvalue(adata, covariates=["age"])
+
+
+def stained_unevenly(seed):
+    """Return the p-value where each of four mice is shifted at random on every marker, and twelve are not."""
+    adata = designs.study("One group varies: 4 against 12 alike", seed)
+    shifts = np.random.default_rng([seed, 99]).normal(0, 0.5, (16, adata.n_vars)) * (np.arange(16) < 4)[:, None]
+    adata.X += shifts[adata.obs["sample"]]
+    return pvalue(adata)
 
 
 def levels():
@@ -39,10 +47,13 @@ def levels():
     ]
     for name in names:
         yield name, "No", len(SEEDS), designs.rate(pvalue, name, SEEDS)
-    rate = np.mean([confounded(seed) <= tools.ALPHA for seed in SEEDS])
-    yield "Age goes with the group, and is a covariate", "No", len(SEEDS), rate
+    for name, test in {
+        "One group varies in every marker too: 4 against 12 alike": stained_unevenly,
+        "Age goes with the group, and is a covariate": confounded,
+    }.items():
+        yield name, "No", len(SEEDS), np.mean([test(seed) <= tools.ALPHA for seed in SEEDS])
     for name in designs.EFFECTS:
-        yield name, "Yes", len(SEEDS[:40]), designs.rate(pvalue, name, SEEDS[:40])
+        yield name, "Yes", len(SEEDS[:50]), designs.rate(pvalue, name, SEEDS[:50])
 
 
 def stability():

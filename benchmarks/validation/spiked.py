@@ -6,7 +6,7 @@ import sc_mixtest as smt
 from validation import tools
 from validation.spiked_studies import LOCAL, rates, trials
 
-N_SEEDS, N_PERMUTATIONS = 60, 999
+N_SEEDS, N_PERMUTATIONS = 50, 999
 
 
 def measure(adata):

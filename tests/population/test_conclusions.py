@@ -146,6 +146,55 @@ def test_a_covariate_explains_a_difference_away_but_leaves_a_real_one():
     assert (top.feature, top.pvalue_adj < 0.01, top.effect) == ("pErk", True, pytest.approx(1, abs=0.25))
 
 
+def test_a_share_of_a_large_population_is_found_in_unbalanced_blocks():
+    groups, days = "aaaaabbaabbbbb", "xxxxxxxyyyyyyy"
+    for seed in range(3):
+        kept = [
+            (1 if group == "a" else 0.4) * (1 if day == "x" else 0.6) for group, day in zip(groups, days, strict=True)
+        ]
+        adata = mice(
+            groups,
+            lambda at, _, types, rng, kept=kept: (types > 0) | (rng.random(len(types)) < kept[at]),
+            day=days,
+            seed=seed,
+        )
+        assert run(adata, block_key="day", n_permutations=499)[0].pvalue_adj < 0.05
+
+
+def test_a_day_that_shifts_every_cell_costs_no_power_and_the_figure_agrees_with_the_sentence():
+    groups, days = "a" * 8 + "b" * 8, "xxxxxxyyxxyyyyyy"
+    amounts = [(group == "b") + 4 * (day == "x") for group, day in zip(groups, days, strict=True)]
+    adata = mice(groups, raised(amounts, cell_type=None), day=days, seed=2)
+    top, verdict = run(adata, block_key="day", reference="a")
+    assert (pvalues(adata)[0] < 0.005, top.feature, top.effect > 0.5) == (True, "pS6", True)
+    assert "adjusted for day" in verdict[1]
+    assert "first moved by the shift" in smt.get.methods(adata, "population_test")
+    bars = smt.pl.findings(adata, n_findings=1)[0, -1].collections[0].get_segments()
+    assert [bar[0, 1] for bar in sorted(bars, key=lambda bar: bar[0, 0])] == pytest.approx([top.value2, top.value1])
+
+
+def test_a_shift_in_all_cells_is_named_so_and_no_name_overstates():
+    adata = mice("a" * 8 + "b" * 8, raised([0] * 8 + [1] * 8, cell_type=None), seed=4)
+    top, _ = run(adata)
+    assert (top.population, top.feature) == ("all cells", "pS6")
+    for row in smt.get.findings(adata).itertuples():
+        assert sum(f"{marker}+" in row.population for marker in ("CD3", "CD20", "CD14")) <= 1
+        if row.what == "frequency":  # No type's share has changed.
+            assert "pS6" in row.population or "a subset" in row.population
+
+
+def test_a_lost_cell_type_is_not_told_again_as_the_levels_of_mixtures():
+    adata = mice("aaaaabbbbb", lambda at, _, types, __: (types != 1) | (at < 5))
+    top, _ = run(adata, state_key="cell_type")
+    assert top.population == "B"
+    assert set(smt.get.findings(adata)["what"]) == {"frequency"}
+
+
+def test_a_covariate_of_numbers_with_one_word_is_refused():
+    with pytest.raises(ValueError, match="mostly numbers, but one replicate has 'NA'"):
+        run(mice("aaabbb", age=["8", "9", "10", "8", "11", "NA"]), covariates=["age"])
+
+
 def test_three_against_three_lists_its_largest_changes_as_untested():
     adata = mice("aaabbb", raised([0, 0, 0, 1.5, 1.5, 1.5]))
     with pytest.warns(smt.MixtestWarning, match="cannot show a difference"):

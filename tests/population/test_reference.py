@@ -52,10 +52,22 @@ def left_by(design, y):
     return y - (design @ np.linalg.lstsq(design, y.reshape(len(y), -1))[0]).reshape(y.shape)
 
 
+def centred(y, strata, norms):
+    return y - np.array([np.average(y[strata == own], 0, 1 / norms[strata == own]) for own in strata])
+
+
+def plain_norms(features, strata):
+    y, noise, norms = np.stack([f[1] for f in features], axis=1), [f[2] for f in features], np.ones(len(strata))
+    for _ in range(3):
+        norms = np.sqrt((centred(y, strata, norms) ** 2 / noise).mean(axis=(1, 2)))
+    return norms
+
+
 def plain_scores(families, labels, strata, is_balanced):
     nuisance = np.eye(strata.max() + 1)[strata]
     full = np.hstack([nuisance, np.eye(labels.max() + 1)[labels]])
     n_free, fits, explained_levels, all_levels = len(labels) - nuisance.shape[1], {}, 0, 0
+    richest = max((families[key] for key in sorted(families) if key[0] == 1), key=len)
     for (kind, scale), features in families.items():
         y, noise = left_by(nuisance, np.stack([f[1] for f in features], axis=1)), np.array([f[2] for f in features])
         raised = 1
@@ -64,11 +76,8 @@ def plain_scores(families, labels, strata, is_balanced):
             freedoms = left_by(full, np.eye(len(y))).diagonal()
             weights = left_by(nuisance, np.eye(len(y))).diagonal() - freedoms
             raised = max((weights * errors / freedoms).sum() / labels.max() / (errors.sum() / freedoms.sum()), 1)
-            norms = np.ones(len(y))
-            for _ in range(3):
-                centred = y - np.array([np.average(y[strata == own], 0, 1 / norms[strata == own]) for own in strata])
-                norms = np.sqrt((centred**2 / noise).mean(axis=(1, 2)))
-            y = left_by(nuisance, centred / (norms / np.sqrt(np.mean(norms**2)))[:, None, None])
+            norms = plain_norms(richest, strata) ** 1.5 if kind == 0 and scale <= 2 else plain_norms(features, strata)
+            y = left_by(nuisance, centred(y, strata, norms) / (norms / np.sqrt(np.mean(norms**2)))[:, None, None])
         total, residual = (y**2).sum(axis=0), (left_by(full, y) ** 2).sum(axis=0)
         excess = np.maximum(np.median(total / n_free - noise, axis=0), 0)
         prior = 22 * (noise + np.minimum(excess, 2 * np.median(excess)))
@@ -79,7 +88,7 @@ def plain_scores(families, labels, strata, is_balanced):
     discount, scores = np.sqrt(np.clip(explained_levels / all_levels, 0.4, 3)), {}
     for (kind, scale), (explained, residual, prior, light) in fits.items():
         first = (n_free + 22) / 2 * np.log(1 + explained / (residual + prior)) / discount
-        second = (n_free + 2) / 2 * np.log(1 + explained / (residual + light)) - 7
+        second = (n_free + 2) / 2 * np.log(1 + explained / (residual + light)) - 5 * (kind > 0 or scale > 2)
         best = np.maximum(first, second) - 0.6 * np.log(residual.shape[1]) - 0.3 * np.log(2**scale)
         for (at, marker), score in np.ndenumerate(best):
             scores[kind, families[kind, scale][at][0], marker] = score
@@ -103,12 +112,14 @@ def test_scores_and_pvalues(groups, days, is_balanced, monkeypatch):
     keys = {"groupby": "group", "replicate_key": "mouse", "state_key": None, "block_key": "day"}
     lead = read_study(adata, keys, overall=True).comparisons[0]
     x, sizes = adata.X[np.concatenate([unit.rows for unit in lead.units])], lead.thinned_sizes()
-    survey = Survey(Runner(), lambda _: None, x, lead.units, sizes, np.full(len(x), -1), seed=0)
+    survey = Survey(Runner(), lambda _: None, x, lead, np.empty((len(groups), 0)), np.full(len(x), -1), seed=0)
     model = model_of(lead, np.empty((len(groups), 0)))
     outcome = run_test(Runner(), lead, model, survey.families(lead.units, sizes), 9999, seed=0)
 
     members = survey.forest.members(survey.leaves, np.arange(survey.forest.holds.shape[0]))
-    families = plain_features(x.astype(float), np.repeat(np.arange(len(groups)), sizes), members, survey.sample)
+    families = plain_features(
+        survey.lined_up(np.arange(len(x))), np.repeat(np.arange(len(groups)), sizes), members, survey.sample
+    )
     labels, strata = lead.design.groups, lead.design.strata
     observed = plain_scores(families, labels, strata, is_balanced)
     arrangements = {

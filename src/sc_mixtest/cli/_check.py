@@ -11,8 +11,9 @@ from anndata import AnnData
 from click import echo
 
 import sc_mixtest as smt
-from sc_mixtest._messages import named
+from sc_mixtest._messages import InputError, named
 from sc_mixtest._report.spreadsheets import as_csv
+from sc_mixtest._words import listed
 from sc_mixtest.cli import _cells as cells
 from sc_mixtest.cli._cells import Options, Source, pick
 from sc_mixtest.get._inputs import describe_inputs
@@ -48,7 +49,11 @@ def check(source: Source, options: Options) -> list[AnnData]:
         )
     if isinstance(source, AnnData):
         sample_key = "sample" if "sample" in source.obs else cells.samples_of(source, options)[0]
-        adata = cells.prepare(source, options, sample_key or "sample", n_cells)
+        if not sample_key:
+            raise InputError(
+                f"Name the column of samples with {named('replicate_key')}. The columns are {listed(source.obs, 20)}."
+            )
+        adata = cells.prepare(source, options, sample_key, n_cells)
     else:
         sample_key = "sample"
         try:
@@ -72,6 +77,14 @@ def check(source: Source, options: Options) -> list[AnnData]:
             f"Fill in the column 'group' of {path}. Each sample counts as one replicate; if some share an animal or a "
             "donor, give --replicate a column that names those."
         )
+    for name, usual, what in ("groupby", "group", "groups"), ("replicate_key", "sample", "animals or donors"):
+        if not given.get(name):
+            given[name] = (
+                usual
+                if usual in adata.obs or (isinstance(source, pd.DataFrame) and options["source"].is_dir())
+                else "COLUMN"
+            )
+            advice += [f"After {named(name)}, put the column of {what}."] * (given[name] != usual)
     advice.append(f"Then run:\n{_next_command(path, given, options)}")
     options["notes"] = advice
     echo("\n".join(advice))
@@ -91,7 +104,7 @@ def _save_draft(sheet: pd.DataFrame, path: Path) -> None:
 
 def _next_command(path: Path, given: Options, settled: Options) -> str:
     words = ["sc-mixtest", "compare", str(path)]
-    for name, value in ({"groupby": "group", "replicate_key": "sample"} | pick(given, *_PASSED_ON)).items():
+    for name, value in pick(given, *_PASSED_ON).items():
         if isinstance(value, dict):
             value = [
                 f"{key}={','.join(own) if name == 'where' else own}".removeprefix("*=") for key, own in value.items()

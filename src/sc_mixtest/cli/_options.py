@@ -154,6 +154,8 @@ def compare(**given: Any) -> None:
             "basis" in has and has & {"cofactor", "channels", "without"}
         ),
         "--umap-ab describes a map that exists, so it needs --basis.": "umap_ab" in has and "basis" not in has,
+        "--perplexity and --neighbors are for the map, which --no-map leaves out.": "no_map" in has
+        and bool(has & {"perplexity", "n_neighbors"}),
         "--perplexity is for a t-SNE. For a UMAP, give --neighbors.": is_new_umap and "perplexity" in has,
         "--neighbors is for a UMAP. For a t-SNE, give --perplexity.": is_new_tsne and "n_neighbors" in has,
     }

@@ -18,7 +18,7 @@ from sc_mixtest._checks import whole_number
 from sc_mixtest._docs import documented
 from sc_mixtest._words import map_name, p_equals
 from sc_mixtest.get import _populations as stored
-from sc_mixtest.get._kinds.finding_phrases import subject
+from sc_mixtest.get._kinds.finding_phrases import adjusted_for, subject
 from sc_mixtest.get._populations import drawn_map
 from sc_mixtest.pl import _style as style
 from sc_mixtest.pl._colors import category_colors
@@ -114,6 +114,9 @@ def _draw_replicates(ax: Axes, adata: AnnData, result: Result, row: Any, values:
         places, colors = groups.map(names.index).to_numpy(), category_colors(adata, result.params["groupby"], names)
         x = places + np.linspace(-0.16, 0.16, len(values["replicate"].cat.categories))[_scattered(values["replicate"])]
         means = pd.Series(y).groupby(places).mean()
+        if adjusted := adjusted_for(result.params):  # Plain means could run against the finding.
+            means = pd.Series([row.value1, row.value2], [names.index(row.group1), names.index(row.group2)])
+            ax.set_xlabel(textwrap.fill(f"Bars are adjusted for {adjusted}", 28), color=style.MUTED, size=7.5)
         ax.hlines(means, means.index - 0.3, means.index + 0.3, color=style.INK, lw=1.5, zorder=4)
         is_crowded = style.label_inches(names) > 0.55
         style.name_ticks(ax.xaxis, names, **({"rotation": 35, "ha": "right"} if is_crowded else {}))

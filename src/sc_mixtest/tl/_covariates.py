@@ -33,7 +33,13 @@ def read_covariates(
         values = pd.Series(np.asarray(levels, object)[[codes[unit.rows[0]] for unit in units]])
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(float)
         is_coded = isinstance(levels, pd.CategoricalIndex) and not isinstance(values[0], str)
-        if np.isfinite(numbers).all() and not is_coded:
+        is_number = np.isfinite(numbers)
+        if not is_number.all() and values[is_number].nunique() > max(values[~is_number].nunique(), 2):
+            raise InputError(
+                f"{named('covariates', key)} is mostly numbers, but one replicate has {values[~is_number].iloc[0]!r}. "
+                "A covariate needs a value for each replicate."
+            )
+        if is_number.all() and not is_coded:
             columns.append(((numbers - numbers.mean()) / (numbers.std() or 1))[:, None])
             numeric.append(key)
         else:

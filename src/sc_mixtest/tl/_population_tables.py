@@ -68,14 +68,14 @@ def describe_populations(
 ) -> Described:
     """Describe the findings of each comparison in ``table``, and the states or clusters that cover all cells."""
     order = np.argsort(table["pvalue"].mask((table.index == 0) & tested[0].comparison.is_overall, 0), kind="stable")
-    described = sorted(number for number in order[:_MOST_DESCRIBED] if tested[number].model)
+    described = [number for number in order[:_MOST_DESCRIBED] if tested[number].model]
     findings = [finding for number in described for finding in tested[number].findings]
     numbers = list(dict.fromkeys([*survey.forest.partition.tolist(), *(each.population for each in findings)]))
     rows = np.concatenate([unit.rows for unit in tested[0].comparison.units])
     features = axis_names(adata, representation)
     states = study.cells.labels.get("state_key")
     codes = states.codes[rows[survey.sample]] if states else np.full(len(survey.sample), -1)
-    namer = Namer(survey.x[survey.sample].astype(float), features, codes, states.names if states else [])
+    namer = Namer(survey.lined_up(survey.sample), features, codes, states.names if states else [])
     genes = rows_in_memory(adata, rows[survey.sample]) if representation.use_rep in adata.obsm else None
     if genes is not None:
         namer = replace(namer, x=genes, variables=list(map(str, adata.var_names)))
@@ -84,7 +84,8 @@ def describe_populations(
     names = dict(zip(numbers, namer.state_names, strict=False))
     for number in (each for each in dict.fromkeys([*(f.population for f in findings), *numbers]) if each not in names):
         changing = [features[each.marker] for each in findings if each.kind == LEVEL and each.population == number]
-        names[number] = namer.name(sampled[numbers.index(number)], changing)
+        is_counted = any(each.kind == FREQUENCY and each.population == number for each in findings)
+        names[number] = namer.name(sampled[numbers.index(number)], changing, is_counted=is_counted)
     names = dict(zip(names, told_apart(names.values()), strict=True))  # So it is the weaker ones that get a number.
     profiles = profile(runner, survey, np.array(numbers))
     populations = _Populations(numbers, [names[number] for number in numbers], features, profiles, sampled, namer)
@@ -97,7 +98,6 @@ def describe_populations(
         if len(own.comparison.groups) > 2:  # One picture of all the changes needs the same two groups throughout.
             every[-1] = _changes(study, populations, own, row, chosen[-1][["group1", "group2"]].iloc[0])
     found = _stacked(chosen, [*_CHANGE_COLUMNS, "share_of_cells", "pvalue_adj", "description"])
-    found = found.sort_values("pvalue_adj", kind="stable", ignore_index=True)
     units = _unit_table(study, tested[0].comparison)
     tables = {
         "findings": found,
@@ -198,7 +198,7 @@ def _unit_table(study: Study, lead: Comparison) -> pd.DataFrame:
 
 def _population_table(populations: _Populations, survey: Survey) -> pd.DataFrame:
     """List the populations in the order of their bits, with the two axes on which each stands out most."""
-    x = survey.x[survey.sample].astype(float)
+    x = survey.lined_up(survey.sample)
     gaps = np.abs([contrast(x, 1.0 * members, 1.0 * ~members) for members in populations.sampled])
     axes = np.argsort(-gaps, axis=1, kind="stable")
     return pd.DataFrame(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from sc_mixtest._adata.destination import check_destination
@@ -162,7 +163,7 @@ def population_test(
     states = labels["state_key"].codes[rows] if state_key is not None else np.full(len(rows), -1)
     with open_runner(n_jobs) as runner, progress("Population test", 1) as advance:
         x = take_rows(read_coordinates(adata, representation, study.cells.used, runner), rows)
-        survey = Survey(runner, share(advance, 0.4 / len(rows)), x, lead.units, lead.thinned_sizes(), states, seed)
+        survey = Survey(runner, share(advance, 0.4 / len(rows)), x, lead, adjusted_for, states, seed)
         tested = []
         for comparison in study.comparisons:
             tested.append(_compare(runner, study, survey, comparison, adjusted_for, seed))
@@ -171,6 +172,7 @@ def population_test(
         found = describe_populations(runner, adata, study, representation, survey, tested, table)
     warn_of_limits(table)
 
+    is_dose = trend and read_column(adata, key_columns(groupby)[0], "groupby").dtype.kind == "f"
     params = {
         **study.params,
         **vars(representation),
@@ -180,11 +182,11 @@ def population_test(
         "covariates": covariates,
         "numeric_covariates": numeric,
         "trend": trend,
+        "is_ranked": trend and bool(pd.to_numeric(pd.Series(labels["groupby"].names), errors="coerce").isna().any()),
         "is_balanced": all(is_balanced(each.comparison) for each in tested if each.model),
         "rng": seed,
         "method": _method(survey),
     }
-    is_dose = trend and read_column(adata, key_columns(groupby)[0], "groupby").dtype.kind == "f"
     return write_result(
         adata,
         key_added,
@@ -220,10 +222,12 @@ def _method(survey: Survey) -> dict[str, Any]:
     return {
         "n_trees": forest.N_TREES,
         "n_leaves": survey.forest.centres.shape[1],
+        "was_shifted": bool(survey.shifts.any()),
         "clip": features.CLIP,
         "prior_df": statistic.PRIOR_DF,
         "light_prior_df": statistic.LIGHT_PRIOR_DF,
         "light_penalty": statistic.LIGHT_PENALTY,
+        "large_share": round(2 ** -(statistic.LARGE_SCALE + 0.5), 2),
         "marker_penalty": statistic.MARKER_PENALTY,
         "scale_penalty": statistic.SCALE_PENALTY,
     }

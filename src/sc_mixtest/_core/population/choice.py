@@ -19,6 +19,7 @@ _MOST_FINDINGS, _FEWEST_FINDINGS = 20, 3
 _SAME_CELLS, _NESTED, _HOLDS = 0.6, 0.5, 0.95
 _BREADTH = 0.15  # A level is given for the widest population that keeps nearly all of its change.
 _UNTESTED_TIER = 100
+_ANOTHER_KIND, _FEWEST_CELLS = 2.5, 10  # Cells are of another kind if they lie this many standard deviations away.
 
 
 class Finding(NamedTuple):
@@ -31,7 +32,7 @@ class Finding(NamedTuple):
 
 
 def distinct_findings(scores: Scores, pvalues: Floats, survey: Survey, alpha: float) -> list[Finding]:
-    """Return the significant findings, or else the few strongest, with the smallest p-values first."""
+    """Return the significant findings, or else the few strongest, with the most telling first."""
     tiers = pvalues if not np.isnan(pvalues).any() else np.argsort(np.argsort(-scores.score)) // _UNTESTED_TIER
     is_open, most = pvalues <= alpha, _MOST_FINDINGS
     if not is_open.any():
@@ -49,14 +50,12 @@ def distinct_findings(scores: Scores, pvalues: Floats, survey: Survey, alpha: fl
         is_turn = is_level == (n_levels < 2 * (len(found) - n_levels + 1))  # Or many levels would crowd out the rest.
         candidates = equals[is_turn] if is_turn.any() else equals
         best = candidates[merits[candidates].argmax()]
-        if scores.kind[best] == LEVEL:
-            rivals = np.append(best, equals[~is_level & _are_nested(survey, scores.population[equals], best, scores)])
-            best = rivals[accounted[rivals].argmax()]
+        best = _cause(scores, survey, best, equals, np.flatnonzero(is_open), accounted)
 
         alike = np.flatnonzero(is_open & (scores.kind == scores.kind[best]) & (scores.marker == scores.marker[best]))
         alike = alike[(scores.direction[alike] @ scores.direction[best] > 0) | (alike == best)]
-        pvalue, equals = float(pvalues[best]), np.intersect1d(alike, equals)
-        if scores.kind[best] == LEVEL and pvalue <= alpha:
+        equals = np.union1d(np.intersect1d(alike, equals), [best])
+        if scores.kind[best] == LEVEL and pvalues[best] <= alpha:
             # A cluster that was cut along the marker understates its change, which is also one in what holds it.
             own = survey.sampled_members[scores.population[best]]
             equals = np.union1d(
@@ -67,7 +66,9 @@ def distinct_findings(scores: Scores, pvalues: Floats, survey: Survey, alpha: fl
         chosen = _stand_in(scores, survey, best, equals, found)
         is_open[alike[_are_nested(survey, scores.population[alike], chosen, scores)]] = is_open[best] = False
         kind, population, marker = (int(column[chosen]) for column in scores[:3])
-        found.append(Finding(kind, population, marker, pvalue))
+        found.append(Finding(kind, population, marker, float(pvalues[chosen])))
+        if kind == FREQUENCY:
+            is_open &= ~_follow_from(scores, survey, chosen, is_open)
     return found
 
 
@@ -75,6 +76,36 @@ def _accounted_for(scores: Scores, shares: Floats) -> Floats:
     """Return twice the squared Hellinger distance between the groups' cells that each change implies by itself."""
     low, high = (np.sqrt(expit(scores.mean + sign * scores.step / 2)) for sign in (-1, 1))
     return np.where(scores.kind == FREQUENCY, (high - low) ** 2, -2 * shares * np.expm1(-(scores.step**2) / 8))
+
+
+def _cause(scores: Scores, survey: Survey, best: int, equals: Ints, others: Ints, accounted: Floats) -> int:
+    """Return the feature that accounts for most among a strong one's rivals, which are changes in the same cells."""
+    nested = others[_are_nested(survey, scores.population[others], best, scores)]
+    levels = nested[scores.kind[nested] == LEVEL]
+    if scores.kind[best] == LEVEL:
+        # In a mixture a level accounts for little, so its best population speaks for it.
+        own = accounted[np.intersect1d(levels[scores.marker[levels] == scores.marker[best]], equals)].max()
+        rivals = np.setdiff1d(np.intersect1d(nested, equals), levels)
+    else:
+        own, rivals = accounted[best], levels
+    return int(rivals[accounted[rivals].argmax()] if accounted[rivals].max(initial=0) > own else best)
+
+
+def _follow_from(scores: Scores, survey: Survey, frequency: int, is_open: Bools) -> Bools:
+    """Mark the levels and spreads of mixtures that change only because one kind of cell in them is commoner or rarer."""
+    follows, x = np.zeros_like(is_open), survey.sampled_cells
+    is_counted = survey.sampled_members[scores.population[frequency]] > 0
+    candidates = np.flatnonzero(is_open & (scores.kind != FREQUENCY))
+    for population in np.unique(scores.population[candidates]):
+        members = survey.sampled_members[population] > 0
+        part, rest = x[members & is_counted], x[members & ~is_counted]
+        if min(len(part), len(rest)) < _FEWEST_CELLS:
+            continue
+        gaps = (part.mean(axis=0) - rest.mean(axis=0)) / np.sqrt((part.var(axis=0) + rest.var(axis=0)) / 2 + 1e-12)
+        own = candidates[scores.population[candidates] == population]
+        agrees = np.sign(scores.direction[own] @ scores.direction[frequency]) * gaps[scores.marker[own]]
+        follows[own] = np.where(scores.kind[own] == LEVEL, agrees, np.abs(gaps).max()) > _ANOTHER_KIND
+    return follows
 
 
 def _are_nested(survey: Survey, populations: Ints, feature: int, scores: Scores) -> Bools:

@@ -76,15 +76,25 @@ def grow_tree(x: Floats, n_leaves: int, seed: list[int]) -> tuple[Floats, Bools]
     # The other half start far from those, so that a rare, distinct population gets a leaf of its own.
     gaps = np.square(x - centres[_closeness(x, centres).argmax(axis=1)]).sum(axis=1, dtype=np.float64) + 1e-30
     centres = np.vstack([centres, x[rng.choice(len(x), n_leaves - len(centres), replace=False, p=gaps / gaps.sum())]])
-    for _ in range(_LLOYD_STEPS):
-        nearest = _closeness(x, centres).argmax(axis=1)
-        sizes = np.bincount(nearest, minlength=n_leaves)[:, None]
-        sums = csr_array((np.ones(len(x), x.dtype), nearest, np.arange(len(x) + 1)), (len(x), n_leaves)).T @ x
-        centres = np.where(sizes, sums / np.maximum(sizes, 1), centres).astype(x.dtype)
+    centres = cluster(x, centres)[0]
     nodes = np.eye(2 * n_leaves - 1, n_leaves, dtype=bool)
     for node, (first, second) in enumerate(linkage(centres, "ward")[:, :2].astype(int), n_leaves):
         nodes[node] = nodes[first] | nodes[second]
     return centres, nodes
+
+
+def cluster(x: Floats, centres: Floats) -> tuple[Floats, Ints]:
+    """Take a few steps of k-means. Return the centres, and each cell's."""
+    for _ in range(_LLOYD_STEPS):
+        nearest = _closeness(x, centres).argmax(axis=1)
+        sizes = np.bincount(nearest, minlength=len(centres))[:, None]
+        centres = np.where(sizes, sums_by(nearest, x, len(centres)) / np.maximum(sizes, 1), centres).astype(x.dtype)
+    return centres, nearest
+
+
+def sums_by(labels: Ints, x: Floats, n_labels: int) -> Floats:
+    """Return the sum of the rows with each label."""
+    return np.asarray(csr_array((np.ones(len(x), x.dtype), labels, np.arange(len(x) + 1)), (len(x), n_labels)).T @ x)
 
 
 def plant(trees: list[tuple[Floats, Bools]], n_states: int) -> Forest:

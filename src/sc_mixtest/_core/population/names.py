@@ -11,7 +11,8 @@ from sc_mixtest._core.types import Bools, Floats, Ints
 
 _FILLS, _WHOLE, _NEARLY_ALL = 0.8, 0.8, 0.995
 _DISTINCT = 0.6  # In standard deviations.
-_TIGHT_NAME, _LOOSE_NAME = 0.4, 0.75  # Other cells that a name also fits, for each member.
+_TIGHT_NAME, _LOOSE_NAME, _EXACT_NAME = 0.4, 0.75, 0.2  # Other cells that a name also fits, for each member.
+_MOST_PASSING = 0.75
 _MOST_MARKERS = 3
 
 
@@ -33,8 +34,11 @@ class Namer:
     states: Ints
     state_names: Sequence[str]
 
-    def name(self, members: Bools, changing: Collection[str]) -> str:
-        """Name some cells. Markers that are ``changing`` are avoided, since they fit only one group's cells."""
+    def name(self, members: Bools, changing: Collection[str], *, is_counted: bool = False) -> str:
+        """Name some cells. Markers that are ``changing`` are avoided, since they fit only one group's cells.
+
+        If their frequency is a finding, the name must fit few others: "fewer CD4+ cells" is false of only some of them.
+        """
         if members.mean() >= _NEARLY_ALL:
             return ALL_CELLS
         shares = np.bincount(self.states[members] + 1, minlength=len(self.state_names) + 1)[1:] / max(members.sum(), 1)
@@ -47,21 +51,29 @@ class Namer:
             among, noun = np.isin(self.states, largest), " and ".join(self.state_names[state] for state in largest)
         else:
             among, noun = np.ones_like(members), "cells"
-        words, others = self._gate(members, among & ~members, changing)
-        # "Fewer CD4+ cells" would be false of a population that is only some of them.
-        return " ".join([*["a subset of"] * bool(others.sum() > _LOOSE_NAME * members.sum()), *words, noun])
+        tight, loose = (_EXACT_NAME, _EXACT_NAME) if is_counted else (_TIGHT_NAME, _LOOSE_NAME)
+        words, others = self._gate(members, among & ~members, changing, tight * members.sum())
+        return " ".join([*["a subset of"] * bool(others.sum() > loose * members.sum()), *words, noun])
 
-    def _gate(self, members: Bools, others: Bools, changing: Collection[str]) -> tuple[list[str], Bools]:
-        """Choose markers as one would gate, each the best at shutting out the other cells. Return those that pass."""
+    def _gate(self, members: Bools, others: Bools, changing: Collection[str], enough: float) -> tuple[list[str], Bools]:
+        """Choose markers as one would gate, each the best at shutting out the other cells. Return those that pass.
+
+        Each sign and threshold holds against all cells, or the upper part of a negative peak would be called positive.
+        """
         words, is_open = [], np.array([name not in changing for name in self.variables]) & members.any()
-        while len(words) < _MOST_MARKERS and others.sum() > _TIGHT_NAME * members.sum() and is_open.any():
+        signs = np.sign(contrast(self.x, members.astype(float), (~members).astype(float)))
+        for _ in range(2 * _MOST_MARKERS):
             gaps = contrast(self.x, members.astype(float), others.astype(float))
-            merits = np.where(gaps > 0, gaps, -(0.7 if words else 0.35) * gaps) * is_open  # What cells have says more.
+            merits = np.where(gaps > 0, gaps, -(0.7 if words else 0.35) * gaps)  # What cells have says more.
+            merits *= is_open & (np.sign(gaps) == signs)
             best = int(merits.argmax())
-            if not merits[best] or (words and abs(gaps[best]) < _DISTINCT):
+            is_done = len(words) == _MOST_MARKERS or others.sum() <= enough
+            if is_done or not merits[best] or (words and abs(gaps[best]) < _DISTINCT):
                 break
-            words.append(self.variables[best] + ("+" if gaps[best] > 0 else "−"))
             column = np.ravel(self.x[:, [best]].toarray() if hasattr(self.x, "toarray") else self.x[:, best])
-            passes = (column - (column[members].mean() + column[others].mean()) / 2) * gaps[best] > 0
-            others, is_open[best] = others & passes, False
+            passes = others & ((column - (column[members].mean() + column[~members].mean()) / 2) * gaps[best] > 0)
+            is_open[best] = False
+            if not words or passes.sum() <= _MOST_PASSING * others.sum():
+                words.append(self.variables[best] + ("+" if gaps[best] > 0 else "−"))
+                others = passes
         return words, others

@@ -56,7 +56,6 @@ def changes(profiles: Profiles, units: Ints, population: int, model: Model, side
     """
     counts = profiles.counts[units, population]
     shares = model.effects(profiles.frequencies[units, population, None], np.ones(len(units)), sides)
-    shares = shares._replace(value1=shares.value1.clip(0, 1), value2=shares.value2.clip(0, 1))
     values = np.column_stack([profiles.spreads[units, population], profiles.levels[units, population]])
     others = model.effects(values, counts / (counts + PRIOR_CELLS), sides)
     return Effects(*map(np.concatenate, zip(shares, others, strict=True)))

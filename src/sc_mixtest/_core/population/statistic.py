@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sc_mixtest._core.jit import fast_kernel
-from sc_mixtest._core.population import LEVEL
+from sc_mixtest._core.population import FREQUENCY, LEVEL
 from sc_mixtest._core.population.features import Family
 from sc_mixtest._core.population.model import Model, Nuisance
 from sc_mixtest._core.types import Floats, Ints
 
-PRIOR_DF, LIGHT_PRIOR_DF, LIGHT_PENALTY = 22, 2, 7.0
+PRIOR_DF, LIGHT_PRIOR_DF, LIGHT_PENALTY = 22, 2, 5.0
 MARKER_PENALTY, SCALE_PENALTY = 0.6, 0.3
+LARGE_SCALE = 2  # Populations of 18% or more. They are few, and one change in frequency moves them all.
+_LEVEL_NORM_POWER = 1.5
 _INFLATION_RANGE = 0.4, 3.0
 _MOST_EXCESS = 2  # Times the typical marker's, since a marker that changes everywhere would raise its own prior.
 _CENTRING_STEPS = 3
@@ -45,6 +47,7 @@ class _Prepared(NamedTuple):
     features: Floats
     to_light: Floats
     penalty: float
+    light_penalty: float
     gram: Floats | None
 
 
@@ -56,12 +59,15 @@ class Scorer:
     would hide a change in everything at once, so the second ratio takes neither.
 
     Unless the groups are balanced, a few animals that vary more than the many would pass for an effect. So there each
-    unit's features are scaled to one norm, and the variance is raised to that of the units which weigh most.
+    unit's features are scaled to one norm, and the variance is raised to that of the units which weigh most. The
+    frequencies of large populations would be left with only their signs, so they borrow the norms of the levels.
     """
 
     def __init__(self, families: list[Family], model: Model, *, is_balanced: bool) -> None:
         self._model, self._n_free = model, model.nuisance.n_free
-        self._prepared = [self._prepare(family, is_balanced) for family in families]
+        richest = max(families, key=lambda family: (family.kind == LEVEL, family.values.size))
+        level_norms = None if is_balanced else self._norms(richest) ** _LEVEL_NORM_POWER
+        self._prepared = [self._prepare(family, level_norms) for family in families]
         identity = np.eye(len(model.groups))
         self._freedoms = model.nuisance.remove(identity).diagonal()
         levels = sum(
@@ -69,28 +75,34 @@ class Scorer:
         )
         self._likeness = levels * self._n_free / max(levels.trace(), 1e-30)
 
-    def _prepare(self, family: Family, is_balanced: bool) -> _Prepared:
+    def _prepare(self, family: Family, level_norms: Floats | None) -> _Prepared:
         n_units, _, n_markers = family.values.shape
         values, noise = family.values.reshape(n_units, -1), family.sampling_variance.ravel()
         y, gram = self._model.nuisance.remove(values), None
-        if not is_balanced:
-            gram = (y / noise) @ y.T
-            y = self._to_one_norm(y, noise)
+        is_large_share = family.kind == FREQUENCY and family.scale <= LARGE_SCALE
+        if level_norms is not None:
+            gram, norms = (y / noise) @ y.T, level_norms if is_large_share else self._norms(family)
+            y = self._model.nuisance.remove(self._centred(y, norms) * (np.sqrt(np.mean(norms**2)) / norms)[:, None])
         total = np.square(y).sum(axis=0)
         excess = np.maximum(np.median((total / self._n_free - noise).reshape(-1, n_markers), axis=0), 0)
         excess = np.minimum(excess, _MOST_EXCESS * np.median(excess))
         heavy = total + PRIOR_DF * (noise + np.tile(excess, len(noise) // n_markers))
         features = np.ascontiguousarray((y / np.sqrt(heavy)).T, np.float32)
         penalty = MARKER_PENALTY * np.log(n_markers) + SCALE_PENALTY * np.log(2) * family.scale
-        return _Prepared(family, features, (heavy / (total + LIGHT_PRIOR_DF * noise)).astype(np.float32), penalty, gram)
+        to_light = (heavy / (total + LIGHT_PRIOR_DF * noise)).astype(np.float32)
+        return _Prepared(family, features, to_light, penalty, 0 if is_large_share else LIGHT_PENALTY, gram)
 
-    def _to_one_norm(self, y: Floats, noise: Floats) -> Floats:
-        """Scale about the spatial median. About the mean, the many would all share the opposite of the few's error."""
-        model, norms = self._model, np.ones(len(y))
+    def _norms(self, family: Family) -> Floats:
+        """Measure from the spatial median. About the mean, the many would all share the opposite of the few's error."""
+        norms, noise = np.ones(len(family.values)), family.sampling_variance.ravel()
         for _ in range(_CENTRING_STEPS):
-            centred = Nuisance(model.strata, model.covariates, 1 / norms).remove(y) * np.sqrt(norms)[:, None]
+            centred = self._centred(family.values.reshape(len(norms), -1), norms)
             norms = np.sqrt(np.square(centred) @ (1 / noise) / len(noise)) + 1e-6
-        return model.nuisance.remove(centred * (np.sqrt(np.mean(norms**2)) / norms)[:, None])
+        return norms
+
+    def _centred(self, y: Floats, norms: Floats) -> Floats:
+        weighted = Nuisance(self._model.strata, self._model.covariates, 1 / norms)
+        return np.asarray(weighted.remove(y) * np.sqrt(norms)[:, None])
 
     def largest(self, terms: Floats) -> Floats:
         """Return the largest score for each of arrangements × units × the term's columns."""
@@ -144,7 +156,7 @@ class Scorer:
             (self._n_free + prior) / 2 * np.log1p(share / np.maximum(1 - share.astype(float), 1e-3) / raised)
             for share, prior in ((heavy, PRIOR_DF), (light, LIGHT_PRIOR_DF))
         )
-        return first / discounts, second - LIGHT_PENALTY
+        return first / discounts, second - own.light_penalty
 
     def _variance_ratios(self, gram: Floats, contrasts: Floats) -> Floats:
         """Return a family's sandwich (HC2) variance over its pooled one, if that is above 1, for each arrangement."""

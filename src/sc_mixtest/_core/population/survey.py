@@ -5,11 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from sc_mixtest._core.comparison.units import Unit
+from sc_mixtest._core.comparison.units import Comparison, Unit
 from sc_mixtest._core.population import forest as trees
 from sc_mixtest._core.population.features import Family, Gauge, Sums
+from sc_mixtest._core.population.model import Nuisance
+from sc_mixtest._core.population.shifts import nuisance_shifts
 from sc_mixtest._core.runner import Runner
-from sc_mixtest._core.types import Floats, Ints
+from sc_mixtest._core.types import LABEL, Floats, Ints
 from sc_mixtest._progress import Advance
 
 _CELLS_PER_TASK = 16_384
@@ -20,9 +22,9 @@ class Survey:
     """The cells' populations. ``x`` and ``states`` have the units' cells, one unit after another."""
 
     def __init__(
-        self, runner: Runner, advance: Advance, x: Floats, units: list[Unit], sizes: Ints, states: Ints, seed: int
+        self, runner: Runner, advance: Advance, x: Floats, lead: Comparison, covariates: Floats, states: Ints, seed: int
     ) -> None:
-        rng = np.random.default_rng(seed)
+        rng, units, sizes = np.random.default_rng(seed), lead.units, lead.thinned_sizes()
         edges = np.cumsum([0, *(len(unit.rows) for unit in units)])
         self.spans = [slice(start, stop) for start, stop in pairwise(edges)]
         # Any thinning takes the first of these, so that comparisons share a unit's cells and sums.
@@ -35,6 +37,11 @@ class Survey:
         self.x, self._runner = x, runner
         self._centre = x[self.sample].mean(axis=0, dtype=np.float64)
         self._scale = float(np.sqrt(np.square(x[self.sample] - self._centre).mean())) or 1.0
+        self._units = np.repeat(np.arange(len(units), dtype=LABEL), np.diff(edges))
+        self.shifts = np.zeros((len(units), x.shape[1]), np.float32)
+        if covariates.size or np.ptp(lead.design.blocks):
+            nuisance = Nuisance(np.unique(lead.design.blocks, return_inverse=True)[1], covariates)
+            self.shifts = nuisance_shifts(self._scaled(self.sample), self._units[self.sample], nuisance, rng)
 
         samples = [self._scaled(trees.balanced_sample(thinned, trees.SAMPLE_CELLS, rng)) for _ in range(trees.N_TREES)]
         calls = [(own, trees.count_leaves(len(own)), [seed, number]) for number, own in enumerate(samples)]
@@ -53,13 +60,26 @@ class Survey:
         self._sums: dict[tuple[int, int, int], Sums] = {}
 
     def _scaled(self, cells: Ints | slice) -> Floats:
-        return np.asarray((self.x[cells] - self._centre) / self._scale, np.float32)
+        scaled = np.asarray((self.x[cells] - self._centre) / self._scale, np.float32)
+        return np.asarray(scaled - self.shifts[self._units[cells]])
+
+    def lined_up(self, cells: Ints) -> Floats:
+        """Return some cells in the data's own units, without their block's shift."""
+        return np.asarray(self.x[cells] - self.shifts[self._units[cells]] * np.float64(self._scale))
+
+    @cached_property
+    def _matched(self) -> Ints:
+        return self.sample[:: -(-len(self.sample) // _CELLS_TO_MATCH)]
+
+    @cached_property
+    def sampled_cells(self) -> Floats:
+        """The cells of `sampled_members`."""
+        return self.lined_up(self._matched)
 
     @cached_property
     def sampled_members(self) -> Floats:
         """Every population × some sampled cells, as ones and zeros, to tell which populations are the same cells."""
-        leaves = self.leaves[self.sample[:: -(-len(self.sample) // _CELLS_TO_MATCH)]]
-        return self.forest.members(leaves, np.arange(self.forest.holds.shape[0])).astype(np.float32)
+        return self.forest.members(self.leaves[self._matched], np.arange(self.forest.holds.shape[0])).astype(np.float32)
 
     @cached_property
     def sampled_sizes(self) -> Floats:

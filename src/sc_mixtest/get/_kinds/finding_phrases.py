@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from sc_mixtest._adata.labels import key_name
-from sc_mixtest._words import p_equals, quoted
+from sc_mixtest._words import listed, p_equals, quoted
 from sc_mixtest.get._kinds.phrases import Settings
 
 
@@ -47,22 +47,43 @@ def _numbers(row: Any, *values: float, percent: str = "%") -> list[str]:
     return [f"{scale * value:z,.{places}f}{unit}".replace("-", "−") for value in values]
 
 
-def amounts(row: Any) -> str:
+def _has_means(row: Any) -> bool:
+    """Say whether the fitted means can be quoted. A straight line can take a share below 0% or above 100%."""
+    return row.what != "frequency" or max(abs(row.value1 - 0.5), abs(row.value2 - 0.5)) <= 0.5 + 1e-9
+
+
+def _size(row: Any, used: Settings) -> str:
+    effect = _numbers(row, row.effect, percent="")[0] + " percentage points" * (row.what == "frequency")
+    return (
+        f"a slope of {effect} for each unit of {key_name(used['groupby'])}"
+        if row.comparison == "trend"
+        else f"a difference of {effect}"
+    )
+
+
+def amounts(row: Any, used: Settings) -> str:
     """Give the two means."""
     if math.isnan(row.effect):
         return "one group has none of these cells"
+    if not _has_means(row):
+        return _size(row, used)
     first, second = _numbers(row, row.value1, row.value2)
     return f"from {second} to {first}" if row.comparison == "trend" else f"{first} against {second}"
 
 
+def adjusted_for(used: Settings) -> str:
+    """Name the blocks and covariates that the means are free of, if any."""
+    return listed(map(key_name, filter(None, [used["block_key"], *used["covariates"]])), None)
+
+
 def finding_sentence(row: Any, used: Settings) -> str:
     """Give a finding in full: which cells, in what, which way, how much, and p."""
-    details = [amounts(row)]
+    details = [amounts(row, used)]
     if not math.isnan(row.effect):
-        effect, low, high = _numbers(row, row.effect, row.effect_low, row.effect_high, percent="")
-        points = " percentage points" * (row.what == "frequency")
-        size = f"a slope of {effect}{points}" if row.comparison == "trend" else f"a difference of {effect}{points}"
-        details.append(size + f", with a 95% interval of {low} to {high}" * (not math.isnan(row.effect_low)))
+        low, high = _numbers(row, row.effect_low, row.effect_high, percent="")
+        size = _size(row, used) + f", with a 95% interval of {low} to {high}" * (not math.isnan(row.effect_low))
+        details = [*details * _has_means(row), size]
+        details[0] += f", adjusted for {adjusted_for(used)}" if adjusted_for(used) else ""
     details += [p_equals(row.pvalue_adj)] * (not math.isnan(row.pvalue_adj))
     text = change(row, used)
     text = text if row.what == "level" else text.replace("the", "The", 1)

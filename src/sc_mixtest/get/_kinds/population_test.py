@@ -12,7 +12,7 @@ from sc_mixtest._messages import named
 from sc_mixtest._words import counted, listed, p_equals, pvalue, quoted
 from sc_mixtest.get._cells import cell_table
 from sc_mixtest.get._kinds import phrases
-from sc_mixtest.get._kinds.finding_phrases import amounts, cells_of, change, finding_sentence, subject
+from sc_mixtest.get._kinds.finding_phrases import adjusted_for, amounts, cells_of, change, finding_sentence, subject
 from sc_mixtest.get._kinds.kind import DIFFER, Figure, Kind
 from sc_mixtest.get._populations import drawn_map, finding_table, population_values
 
@@ -73,11 +73,15 @@ class PopulationTest(Kind):
             return f"No {what} was shown ({p})."
         top: Any = next(self._findings.itertuples())
         if self.params["trend"]:
-            return f"There is a trend with {groups}: {change(top, self.params)} ({amounts(top)}; {p})."
-        if self._is_overall:
-            return f"The groups differ: {change(top, self.params)} ({amounts(top)}; {p})."
-        pair = f"{quoted(top.group1)} differs from {quoted(top.group2)}"
-        return f"{pair}: {change(top, self.params, with_groups=False)} ({amounts(top)}; {p})."
+            claim = f"There is a trend with {groups}"
+        else:
+            claim = (
+                "The groups differ" if self._is_overall else f"{quoted(top.group1)} differs from {quoted(top.group2)}"
+            )
+        what, means = change(top, self.params, with_groups=self._is_overall), amounts(top, self.params)
+        if top.pvalue_adj > lead.pvalue_adj * 1.001:  # The p-value is the comparison's, and the finding has its own.
+            return f"{claim} ({p}): {what} ({means})."
+        return f"{claim}: {what} ({means}; {p})."
 
     def _pairs(self) -> list[str]:
         pairs = self._comparisons.iloc[1:].sort_values("pvalue_adj")
@@ -158,11 +162,14 @@ class PopulationTest(Kind):
             f"{name!r} (as {'a number' if name in used['numeric_covariates'] else 'categories'})"
             for name in used["covariates"]
         ]
-        term = "a linear trend" if used["trend"] else "the difference between the groups"
+        trend = "a linear trend over the groups' " + ("ranks" if used["is_ranked"] else "values")
+        term = trend if used["trend"] else "the difference between the groups"
         n_pairs = int(self._comparisons["pvalue"].iloc[1:].notna().sum())
         return [
             f"Groups ({key_name(used['groupby'])!r}) were compared by a population test in {phrases.space(used)}, with "
             f"{counted(len(self.result.table('units')), 'sample')} ({key_name(used['replicate_key'])!r}) as the units.",
+            "Each replicate's cells were first moved by the shift that its block and its covariates accounted for, "
+            "fitted within 12 k-means clusters." * method["was_shifted"],
             f"Without their group labels, cells were clustered {method['n_trees']} times by k-means "
             f"({method['n_leaves']} centres), and the centres were joined by Ward's method; every node of every tree "
             f"was a population{states}.",
@@ -177,10 +184,12 @@ class PopulationTest(Kind):
             "Genetics and Molecular Biology 3:3).",
             f"Its score was the larger of two log likelihood ratios: one with {method['prior_df']} prior degrees of "
             "freedom, divided by the square root of the mean statistic of all levels, and one with "
-            f"{method['light_prior_df']}, less {method['light_penalty']:g}. From this we took "
+            f"{method['light_prior_df']}, less {method['light_penalty']:g} unless it was the frequency of a population "
+            f"with at least {method['large_share']:.0%} of the cells. From this we took "
             f"{method['marker_penalty']} × log(number of variables) for a level, and {method['scale_penalty']} "
             "× log(1 / the population's share).",
-            "As the groups were not balanced, each replicate's features were first scaled to one norm, and variances "
+            "As the groups were not balanced, each replicate's features were first divided by their norm (for those "
+            "large frequencies, by the norm of its levels to the power 1.5), and variances "
             "were raised to their sandwich (HC2) estimate where that was larger." * (not used["is_balanced"]),
             "P-values compare each score with the largest under each arrangement of the replicates' labels"
             + (" within blocks or pairs" if used["block_key"] or used["pairing"] != "unpaired" else "")
@@ -204,7 +213,7 @@ class PopulationTest(Kind):
             "Cells": [cells_of(row.population) for row in rows],
             "Share of all cells": [f"{row.share_of_cells:.1%}" for row in rows],
             "What changed": [subject(row) for row in rows],
-            "Means": [amounts(row) for row in rows],
+            "Means": [amounts(row, self.params) for row in rows],
             "p": [pvalue(row.pvalue_adj) for row in rows],
         }
         comparisons = {
@@ -239,10 +248,14 @@ class PopulationTest(Kind):
         key, has_cells = {"key": self.key}, self.result.has_cells(self.adata)
         joined = " Lines join the samples of one animal or donor." * (self.params["pairing"] != "unpaired")
         what = "The strongest findings" if self._differs else "The largest changes, none of which is significant"
+        means = f", adjusted for {adjusted_for(self.params)}" if adjusted_for(self.params) else ""
         place = "where the population lies among all cells, beside " if has_cells else ""
         figures = [
             Figure(
-                "findings", f"{what}: {place}a dot for each replicate, with each group's mean.{joined}", "findings", key
+                "findings",
+                f"{what}: {place}a dot for each replicate, with each group's mean{means}.{joined}",
+                "findings",
+                key,
             ),
             Figure(
                 "populations",
