@@ -39,7 +39,7 @@ def fails(capsys, args, message):
 
 
 def write_tubes(rows, change=None, folder="."):
-    """Simulate a raw flow tube for each row of labels, in which infection raises CD69 in T cells, and write the sheet."""
+    """Simulate a raw tube for each row of labels, in which infection raises CD69 in T cells, and write the sheet."""
     rng, sheet = np.random.default_rng(0), pd.DataFrame(rows)
     for number, row in sheet.iterrows():
         n_events = 500 + 20 * number

@@ -9,7 +9,7 @@ TYPES = ["T", "B", "myeloid"]
 
 
 def mice(groups, change=None, *, seed=0, names=None, sizes=None, **columns):
-    """Simulate a mouse for each label, with unequal cell counts. `change(number, x, types, rng)` edits or picks cells."""
+    """Simulate a mouse for each label, of unequal sizes. `change(number, x, types, rng)` edits or picks cells."""
     rng, parts, labels = np.random.default_rng(seed), [], []
     for number, group in enumerate(groups):
         n_cells = sizes[number] if sizes else rng.integers(150, 260)

@@ -1,6 +1,7 @@
 """Results that a release stored keep opening. The files in ``data`` hold simulated cells, and never change."""
 
 import gzip
+import html
 from pathlib import Path
 
 import anndata as ad
@@ -9,10 +10,36 @@ from helpers import words
 
 import sc_mixtest as smt
 
+STEPS = ("balance", "tsne")
+
+
+def stored(number, folder):
+    packed = Path(__file__).parent / f"data/format_{number}.h5ad.gz"
+    (folder / "a.h5ad").write_bytes(gzip.decompress(packed.read_bytes()))
+    return ad.read_h5ad(folder / "a.h5ad")
+
+
+@pytest.mark.filterwarnings("ignore::sc_mixtest.MixtestWarning")
+@pytest.mark.parametrize(("number", "n_results"), [(1, 7), (2, 11)])
+def test_every_result_is_reported(number, n_results, tmp_path):
+    adata = stored(number, tmp_path)
+    keys = [key for key, own in adata.uns.items() if isinstance(own, dict) and "format" in own and key not in STEPS]
+    assert len(keys) == n_results
+    page = html.unescape(smt.report(adata, tmp_path / "out").read_text("utf-8"))
+    for key in keys:
+        assert smt.get.methods(adata, key)[:60] in page
+
+
+def test_format_2(tmp_path):
+    adata = stored(2, tmp_path)
+    top = smt.get.findings(adata).iloc[0]
+    assert (top["feature"], top["effect"]) == ("marker 6", pytest.approx(-1.1436, abs=1e-4))
+    assert smt.get.members(adata, top["population"]).mean() == pytest.approx(top["share_of_cells"])
+    assert smt.get.mixing(adata)["n_cells"].sum() == 360
+
 
 def test_format_1(tmp_path):
-    (tmp_path / "a.h5ad").write_bytes(gzip.decompress((Path(__file__).parent / "data/format_1.h5ad.gz").read_bytes()))
-    adata = ad.read_h5ad(tmp_path / "a.h5ad")
+    adata = stored(1, tmp_path)
     keys = [key for key in adata.uns if key != "source"]
     assert len(keys) == 7
     for key in keys:

@@ -85,7 +85,7 @@ def test_options_reach_the_tools(sheet):
     options = ["--map", "umap", "--neighbors", 8, "--cells", 30, "--block", "day", "--seed", 3, "--threads", 1]
     channels = ["--channels", "CD4, CD3", "--cofactor", "CD3=5", "--cofactor", "CD4=150"]
     report = run("compare", sheet, *DESIGN[:4], *options, *channels)
-    used = json.loads(Path("out/settings.json").read_text())["cross_entropy_test"]
+    used = json.loads(Path("out/settings.json").read_text("utf-8"))["cross_entropy_test"]
     assert (used["block_key"], used["rng"], used["n_cells"]) == ("day", 3, 300)
     assert (used["cross_entropy"]["n_neighbors"], used["cross_entropy"]["n_dims"]) == (8, 2)
     assert table("overlap_test")["pvalue_min"][0] == pytest.approx(1 / 100)
@@ -209,7 +209,7 @@ def test_four_against_four_can_give_a_headline():
 
 
 def test_labels_that_differ_only_in_case_are_ambiguous(sheet, capsys):
-    Path(sheet).write_text(Path(sheet).read_text().replace("mock", "Mock", 1))
+    Path(sheet).write_text(Path(sheet).read_text("utf-8").replace("mock", "Mock", 1))
     fails(capsys, ["compare", sheet, *DESIGN, "--out", "out"], "'Mock' and 'mock'")
 
 
@@ -292,7 +292,7 @@ def test_a_result_is_replaced_only_on_request_and_whole(batches, capsys):
     fails(capsys, ["mixing", batches, *MIXING, "--out", "out"], "--overwrite")
     run("mixing", batches, *MIXING, "--overwrite")
     assert not list(Path("out").glob("integrations*"))
-    assert Path("out/notes.txt").read_text() == "mine"
+    assert Path("out/notes.txt").read_text("utf-8") == "mine"
 
 
 def test_inputs_are_never_overwritten(sheet, capsys):

@@ -52,7 +52,7 @@ def test_a_stop_or_a_kill_between_any_two_moves(earlier, moves, monkeypatch, tmp
 def test_a_file_of_the_users_is_never_replaced(earlier):
     Path("out/c.csv").write_text("mine")
     before = snapshot()
-    with pytest.raises(ValueError, match="c.csv is not part of a result"):
+    with pytest.raises(ValueError, match=r"c\.csv is not part of a result"):
         Folder("out", overwrite=True).write(NEW, {})
     with pytest.raises(ValueError, match="overwrite=True"):
         Folder("out", overwrite=False)

@@ -75,7 +75,7 @@ def test_keys_choose_results_and_each_question_has_its_own_headline():
     smt.report(adata[:100].copy(), "out", keys=["cages"], overwrite=True)
     assert page().count("<h1>") == 1
     assert "of the 720 cells that the data had then" in page()
-    assert "overlap_test" not in json.loads(Path("out/settings.json").read_text())
+    assert "overlap_test" not in json.loads(Path("out/settings.json").read_text("utf-8"))
 
 
 @pytest.fixture

@@ -23,8 +23,9 @@ def axis_names(adata: AnnData, representation: Representation) -> list[str]:
 
 def rows_in_memory(adata: AnnData, rows: Ints) -> Any:
     """Return some rows of ``X`` in float64, or None if it is absent, on disk, empty, or has gaps."""
-    x = None if adata.isbacked else adata.X
-    if not (isinstance(x, np.ndarray) or issparse(x)) or not adata.n_vars or x.dtype.kind not in "biuf":
+    x: Any = None if adata.isbacked else adata.X
+    is_sparse, is_dense = bool(issparse(x)), isinstance(x, np.ndarray)
+    if not (is_sparse or is_dense) or not adata.n_vars or x.dtype.kind not in "biuf":
         return None
-    taken = csr_array(x.tocsr()[rows], dtype=float) if issparse(x) else x[rows].astype(float)
+    taken = csr_array(x.tocsr()[rows], dtype=float) if is_sparse else x[rows].astype(float)
     return taken if 0 < abs(taken).sum() < np.inf else None

@@ -72,7 +72,7 @@ def read_files(sheet: pd.DataFrame, options: Options, n_cells: int) -> AnnData:
             "sc-mixtest check suggests which."
         )
     click.echo(f"Reading {counted(len(chosen_rows(sheet, options)), 'file')}")
-    chosen = {"cofactor": None} | pick(options, *CHOICES, "compensate", "rng")
+    chosen: Options = {"cofactor": None} | pick(options, *CHOICES, "compensate", "rng")
     return _announced(smt.io.read_samples(sheet, n_cells=n_cells, **chosen))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
@@ -56,7 +57,7 @@ def run(step: Callable[[Source, Options], list[AnnData]], options: Options, *, t
 
 def compare(source: Source, options: Options) -> list[AnnData]:
     """Check the design, test, say what was found, and only then make the map."""
-    design = {"replicate_key": options["replicate_key"] or None} | pick(options, *_DESIGN)
+    design: Options = {"replicate_key": options["replicate_key"] or None} | pick(options, *_DESIGN)
     if isinstance(source, pd.DataFrame):  # A mistake in the design should not wait for the files to be read.
         plan = _announce_design(cells.chosen_rows(source, options), design, options)
     adata, sample_key = _cells_to_compare(source, options)
@@ -76,7 +77,7 @@ def compare(source: Source, options: Options) -> list[AnnData]:
         tell(adata, "overlap_test")
     if not options.get("no_map"):
         if not options.get("basis"):
-            method = options.get("method") or "tsne"
+            method: Any = options.get("method") or "tsne"
             echo(f"Making one {map_name(method)} of {counted(adata.n_obs, 'cell')}")
             smt.tl.embed(adata, method, **space, **pick(options, "perplexity", "n_neighbors"), **running)
             smt.tl.cross_entropy(adata, f"X_{method}", **running)
@@ -102,6 +103,7 @@ def _announce_design(labels: Source, design: Options, options: Options) -> pd.Da
 
 def _cells_to_compare(source: Source, options: Options) -> tuple[AnnData, Key]:
     is_sheet = isinstance(source, pd.DataFrame)
+    sample_key: Key
     if is_sheet:
         sample_key, n_samples = "sample", cells.chosen_rows(source, options)["sample"].nunique()
     else:
@@ -142,7 +144,7 @@ def mixing(source: Source, options: Options) -> list[AnnData]:
     settings = pick(options, "n_pcs", "n_neighbors", "n_permutations", *_RUNNING)
     echo(f"Scoring {counted(adata.n_obs, 'cell')}")
     if len(reps) > 1:
-        judging = {"state_key": None} | pick(options, "baseline", "condition_key")
+        judging: Options = {"state_key": None} | pick(options, "baseline", "condition_key")
         smt.tl.compare_integrations(adata, reps, per_cell=True, **judging | keys, **settings)
         options["use_rep"] = smt.get.integrations(adata)["use_rep"].iloc[0]
     score = smt.tl.within_state_mixing if "state_key" in keys else smt.tl.unrestricted_mixing

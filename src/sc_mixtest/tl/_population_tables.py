@@ -150,7 +150,7 @@ def _findings(
     """Pick the findings from a comparison's changes. Their p-values are scaled up as the comparison's own was."""
     places = [populations.numbers.index(finding.population) for finding in tested.findings]
     offsets = [{FREQUENCY: 0, SPREAD: 1, LEVEL: 2 + finding.marker}[finding.kind] for finding in tested.findings]
-    found = every.iloc[np.array(places) * (len(populations.features) + 2) + offsets]
+    found: pd.DataFrame = every.iloc[np.array(places) * (len(populations.features) + 2) + offsets]
     pvalues = np.array([finding.pvalue for finding in tested.findings])
     descriptions = [
         _variables_that_move(populations, survey, place, finding.marker, effect)

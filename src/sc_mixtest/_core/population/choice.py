@@ -92,7 +92,7 @@ def _cause(scores: Scores, survey: Survey, best: int, equals: Ints, others: Ints
 
 
 def _follow_from(scores: Scores, survey: Survey, frequency: int, is_open: Bools) -> Bools:
-    """Mark the levels and spreads of mixtures that change only because one kind of cell in them is commoner or rarer."""
+    """Mark the levels and spreads of mixtures that change only because one kind of cell is commoner or rarer."""
     follows, x = np.zeros_like(is_open), survey.sampled_cells
     is_counted = survey.sampled_members[scores.population[frequency]] > 0
     candidates = np.flatnonzero(is_open & (scores.kind != FREQUENCY))

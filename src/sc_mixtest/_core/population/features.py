@@ -77,11 +77,14 @@ class Gauge:
 
     def add_up(self, x: Floats, leaves: Ints) -> Sums:
         """Return the sums over some cells."""
-        wide = [np.pad(each, ((0, 0), (0, -x.shape[1] % _LANES))) for each in (x, self._centres, self._limits)]
-        moments, distances = np.zeros((2, *wide[1].shape), np.float32), np.zeros((len(self._centres), 2))
-        paths = self._paths.indptr.astype(np.int32), self._paths.indices.astype(np.int32)
-        _add_up(*wide, leaves, *paths, *moments, distances)
-        return Sums(self._counts(leaves), *moments[..., : x.shape[1]], distances)
+        n_dims = x.shape[1]
+        x, centres, limits = (
+            np.pad(each, ((0, 0), (0, -n_dims % _LANES))) for each in (x, self._centres, self._limits)
+        )
+        (deviations, squares), distances = np.zeros((2, *centres.shape), np.float32), np.zeros((len(centres), 2))
+        starts, paths = self._paths.indptr.astype(np.int32), self._paths.indices.astype(np.int32)
+        _add_up(x, centres, limits, leaves, starts, paths, deviations, squares, distances)
+        return Sums(self._counts(leaves), deviations[:, :n_dims], squares[:, :n_dims], distances)
 
     def _counts(self, leaves: Ints) -> Floats:
         return np.asarray(self._forest.holds @ np.bincount(leaves.ravel(), minlength=self._forest.holds.shape[1]))

@@ -23,7 +23,7 @@ class Nuisance:
         totals = np.bincount(strata, self._roots**2)
         entries = self._roots / np.sqrt(np.where(totals, totals, 1))[strata]
         self._strata = csr_array((entries, strata, np.arange(len(strata) + 1)))
-        self._covariates = np.empty((len(strata), 0))
+        self._covariates: Floats = np.empty((len(strata), 0))
         self._covariates = basis(self.remove(covariates))
         self.n_covariates = self._covariates.shape[1]
         self.n_free = int(np.count_nonzero(self._roots) - np.count_nonzero(totals)) - self.n_covariates
@@ -87,7 +87,7 @@ class Model:
     @property
     def is_testable(self) -> bool:
         """Say whether some of the term is left, and some variation to judge it by."""
-        return 0 < self.term.shape[1] < self.nuisance.n_free
+        return bool(0 < self.term.shape[1] < self.nuisance.n_free)
 
     def effects(self, values: Floats, weights: Floats, sides: Sides) -> Effects:
         """Estimate from units × columns. A side that is None is the group furthest from the other side.
@@ -99,7 +99,7 @@ class Model:
         term, left = nuisance.remove(coded), nuisance.remove(values)
         inverse = np.linalg.pinv(term.T @ term + _NEGLIGIBLE**2 * np.eye(term.shape[1]), _NEGLIGIBLE, hermitian=True)
         slopes = inverse @ term.T @ left
-        total = max(weights.sum(), _NEGLIGIBLE)
+        total = max(float(weights.sum()), _NEGLIGIBLE)
         means = weights @ values / total + (self.coding - weights @ coded / total) @ slopes
         if self.doses is None:
             means[np.bincount(self.groups, weights, self.n_groups) == 0] = np.nan

@@ -19,7 +19,7 @@ _MOST_MARKERS = 3
 def contrast(x: Any, first: Floats, second: Floats) -> Floats:
     """Return how far each column's mean is higher under one weighting of the rows than another, in its usual spread."""
     squares = x.multiply(x) if hasattr(x, "multiply") else np.square(x)
-    weights = np.array([first / max(first.sum(), 1e-30), second / max(second.sum(), 1e-30)])
+    weights = np.array([own / (own.sum() or 1) for own in (first, second)])
     means = np.asarray(weights @ x)
     within = np.maximum(np.asarray(weights @ squares) - means**2, 0).mean(axis=0)
     return np.asarray((means[0] - means[1]) / np.sqrt(within + 0.5 * within.mean() + 1e-30))
@@ -41,7 +41,7 @@ class Namer:
         """
         if members.mean() >= _NEARLY_ALL:
             return ALL_CELLS
-        shares = np.bincount(self.states[members] + 1, minlength=len(self.state_names) + 1)[1:] / max(members.sum(), 1)
+        shares = np.bincount(self.states[members] + 1, minlength=len(self.state_names) + 1)[1:] / (members.sum() or 1)
         largest = np.argsort(-shares)[:2]
         if len(largest) and shares[largest[0]] >= _FILLS:
             among, noun = self.states == largest[0], self.state_names[largest[0]]
@@ -60,7 +60,8 @@ class Namer:
 
         Each sign and threshold holds against all cells, or the upper part of a negative peak would be called positive.
         """
-        words, is_open = [], np.array([name not in changing for name in self.variables]) & members.any()
+        words: list[str] = []
+        is_open = np.array([name not in changing for name in self.variables]) & members.any()
         signs = np.sign(contrast(self.x, members.astype(float), (~members).astype(float)))
         for _ in range(2 * _MOST_MARKERS):
             gaps = contrast(self.x, members.astype(float), others.astype(float))

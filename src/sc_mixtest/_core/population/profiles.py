@@ -58,4 +58,4 @@ def changes(profiles: Profiles, units: Ints, population: int, model: Model, side
     shares = model.effects(profiles.frequencies[units, population, None], np.ones(len(units)), sides)
     values = np.column_stack([profiles.spreads[units, population], profiles.levels[units, population]])
     others = model.effects(values, counts / (counts + PRIOR_CELLS), sides)
-    return Effects(*map(np.concatenate, zip(shares, others, strict=True)))
+    return Effects._make(map(np.concatenate, zip(shares, others, strict=True)))

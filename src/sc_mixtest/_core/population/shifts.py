@@ -27,7 +27,7 @@ def nuisance_shifts(x: Floats, units: Ints, nuisance: Nuisance, rng: np.random.G
         return np.asarray(means - means.mean(axis=0) - nuisance.remove(means), x.dtype)
 
     def refined(shifts: Floats) -> tuple[Floats, Floats, Ints]:
-        centres = (x - shifts[units])[starts]
+        centres: Floats = (x - shifts[units])[starts]
         for _ in range(_ROUNDS):
             centres, nearest = cluster(x - shifts[units], centres)
             shifts = shifts + fitted(x - shifts[units] - centres[nearest])

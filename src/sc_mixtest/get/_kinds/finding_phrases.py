@@ -49,7 +49,7 @@ def _numbers(row: Any, *values: float, percent: str = "%") -> list[str]:
 
 def _has_means(row: Any) -> bool:
     """Say whether the fitted means can be quoted. A straight line can take a share below 0% or above 100%."""
-    return row.what != "frequency" or max(abs(row.value1 - 0.5), abs(row.value2 - 0.5)) <= 0.5 + 1e-9
+    return bool(row.what != "frequency" or max(abs(row.value1 - 0.5), abs(row.value2 - 0.5)) <= 0.5 + 1e-9)
 
 
 def _size(row: Any, used: Settings) -> str:
