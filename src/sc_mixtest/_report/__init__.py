@@ -62,7 +62,7 @@ def report(
     ...     smt.report(adata, folder).name
     'report.html'
     """
-    objects: list[Any] = list(adata) if isinstance(adata, list | tuple) else [adata]
+    objects: list[AnnData] = list(adata) if isinstance(adata, list | tuple) else [adata]
     chosen = [_chosen_keys(each, [keys] if isinstance(keys, str) else keys) for each in objects]
     folder, contents = Folder(out, overwrite), Contents()
     for each, own in zip(objects, chosen, strict=True):
