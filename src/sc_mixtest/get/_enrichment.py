@@ -6,7 +6,6 @@ from anndata import AnnData
 
 from sc_mixtest._adata.store import Result, read_current
 from sc_mixtest._docs import documented
-from sc_mixtest._messages import InputError
 
 
 @documented
@@ -50,9 +49,5 @@ def enrichment(adata: AnnData, key: str = "enrichment") -> pd.DataFrame:
 
 def is_current(adata: AnnData, result: Result) -> bool:
     """Say whether an enrichment still describes the object's cells, their labels and its map."""
-    try:
-        result.check_cells(adata)
-    except InputError:
-        return False
     basis = result.params["basis"]
-    return basis in adata.obsm and not result.is_outdated(adata, basis)
+    return result.has_cells(adata) and basis in adata.obsm and not result.is_outdated(adata, basis)

@@ -211,7 +211,7 @@ class WithinStateMixing(Kind):
     def figures(self) -> list[Figure]:
         """Show the scores, then where mixing fails, and then which batches are the cause."""
         key, where = {"key": self.key}, f"in {self.space}"
-        has_cells = say.has_cells(self.adata, self.result)
+        has_cells = self.result.has_cells(self.adata)
         figures = [
             Figure("mixing_table", f"The score {where}, with the cells and batches behind it.", "mixing_table", key)
         ]

@@ -106,20 +106,11 @@ def cell_table(adata: AnnData, result: Result) -> dict[str, pd.DataFrame]:
     scores = [str(name) for name in np.asarray(result.entry["obs_columns"])]
     keys = (result.params.get(argument) for argument in ("batch_key", "state_key", "condition_key"))
     columns = list(dict.fromkeys([*(name for key in keys for name in key_columns(key)), *scores]))
-    if not scores or not set(columns) <= set(adata.obs.columns) or not has_cells(adata, result):
+    if not scores or not set(columns) <= set(adata.obs.columns) or not result.has_cells(adata):
         return {}
     table = pd.DataFrame({name: read_column(adata, name, "key").array for name in columns})
     table.insert(0, "obs_name" if "cell_id" in columns else "cell_id", np.asarray(adata.obs_names))
     return {"mixing_cells": table}
-
-
-def has_cells(adata: AnnData, result: Result) -> bool:
-    """Say whether the object's cells and labels are still the ones that were scored."""
-    try:
-        result.check_cells(adata)
-    except ValueError:
-        return False
-    return bool(result.entry["cells"]["n_obs"] == adata.n_obs)
 
 
 def saved_tables(result: Result, files: Mapping[str, str]) -> dict[str, pd.DataFrame]:

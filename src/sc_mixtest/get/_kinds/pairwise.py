@@ -192,10 +192,7 @@ class PairwiseTest(Kind):
         for status, count in table["status"][table["status"] != "ok"].astype(str).value_counts().items():
             sentences.append(f"There is no p-value for {counted(count, 'comparison')}: {status}.")
         if self.was_thinned and self.by_replicates:
-            sentences.append(
-                "Some cells of the larger replicates were left out at random, since unequal numbers of cells can "
-                "look like a difference."
-            )
+            sentences.append(phrases.THINNED)
         return sentences
 
     def design_methods(self, statistic: str, on_cells: str) -> list[str]:
