@@ -10,8 +10,6 @@ from helpers import words
 
 import sc_mixtest as smt
 
-STEPS = ("balance", "tsne")
-
 
 def stored(number, folder):
     packed = Path(__file__).parent / f"data/format_{number}.h5ad.gz"
@@ -23,7 +21,7 @@ def stored(number, folder):
 @pytest.mark.parametrize(("number", "n_results"), [(1, 7), (2, 11)])
 def test_every_result_is_reported(number, n_results, tmp_path):
     adata = stored(number, tmp_path)
-    keys = [key for key, own in adata.uns.items() if isinstance(own, dict) and "format" in own and key not in STEPS]
+    keys = [key for key, own in adata.uns.items() if isinstance(own, dict) and "tool" in own]
     assert len(keys) == n_results
     page = html.unescape(smt.report(adata, tmp_path / "out").read_text("utf-8"))
     for key in keys:

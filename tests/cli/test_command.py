@@ -89,7 +89,7 @@ def test_options_reach_the_tools(sheet):
     assert (used["block_key"], used["rng"], used["n_cells"]) == ("day", 3, 300)
     assert (used["cross_entropy"]["n_neighbors"], used["cross_entropy"]["n_dims"]) == (8, 2)
     assert table("overlap_test")["pvalue_min"][0] == pytest.approx(1 / 100)
-    assert "150 for CD4; 5 for CD3" in report
+    assert "5 for CD3; 150 for CD4" in report
     assert "300 of 445 in all" in report
 
 
@@ -114,7 +114,7 @@ def test_an_existing_map_by_state(mapped):
 
 def test_without_replicates_the_report_says_so(mapped):
     report = run("compare", "mapped.h5ad", "--group", "condition", "--no-replicates", *FLAT, "--cells", 200)
-    for part in ("these cells alone", "L∞ before p", "0.001 above 10,000 cells", "technical replicates"):
+    for part in ("these cells alone", "the gap before its p-value", "0.001 above 10,000 cells", "technical replicates"):
         assert part in report
     assert table("cross_entropy_test")[["unit", "n_cells1"]].iloc[0].tolist() == ["cells", 200]
 
@@ -124,7 +124,8 @@ def test_without_replicates_the_report_says_so(mapped):
     [(3, "This design cannot show a difference."), (1, "The groups cannot be tested: too few replicates.")],
 )
 def test_a_weak_design_is_not_reported_as_no_difference(mapped, n_mice, headline):
-    mapped[mapped.obs["sample"].str[-1].astype(int) <= n_mice].copy().write_zarr("few.zarr")
+    is_kept = (mapped.obs["sample"].str[-1].astype(int) <= n_mice) & (mapped.obs["condition"] != "sham")
+    mapped[is_kept].copy().write_zarr("few.zarr")
     report = run("compare", "few.zarr", "--group", "condition", "--replicate", "sample", *FLAT)
     assert f"<h1>{headline}</h1>" in report
     assert "neither test showed" not in report

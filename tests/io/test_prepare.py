@@ -111,7 +111,7 @@ def test_every_step_is_described_after_saving(raw, store):
         "Only files where organ is lung were used.",
         "Events were kept if Time>=50, before the transform.",
         "Values were transformed as arcsinh(x / cofactor), with the cofactor 5 for CD3; 10 for CD8.",
-        "At most 120 events were taken at random from each sample.",
+        "At most 120 cells were taken at random from each of 2 samples.",
     ]
     assert inputs.left_out == [
         "Channels (left out on request): CD4.",
@@ -119,12 +119,10 @@ def test_every_step_is_described_after_saving(raw, store):
         "Channels (viability): Live/Dead.",
         "Keeping only files where organ is lung left out 1.",
         "The gate “Time>=50” removed 50 of 450 events (11.1%).",
-        "At most 120 events were taken at random from each sample: 220 of 400 in all.",
+        "At most 120 cells were taken at random from each of 2 samples: 220 of 400 in all.",
+        "Smaller samples were kept whole: a (100).",
     ]
-    assert inputs.sizes.to_dict("index") == {
-        "a": {"n_events": 150, "n_gated": 100},
-        "c": {"n_events": 300, "n_gated": 300},
-    }
+    assert inputs.tables["samples_used"].to_numpy().tolist() == [["a", 100, 100], ["c", 300, 120]]
     assert json.loads(json.dumps(inputs.settings))["read_samples"]["labels"] == ["organ"]
 
 
@@ -140,7 +138,7 @@ def test_the_record_of_the_first_release_is_described(raw):
     inputs = describe_inputs(raw)
     assert inputs.methods[1:] == [
         "Each file was compensated with its own spillover matrix.",
-        "At most 9 events were taken at random.",
         "Values were transformed as arcsinh(x / cofactor), with the cofactor 5.",
+        "At most 9 cells were taken at random.",
     ]
-    assert inputs.sizes.to_numpy().tolist() == [[90, 90]]
+    assert inputs.tables["samples_used"].to_numpy().tolist() == [["a", 90, 9]]

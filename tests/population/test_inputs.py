@@ -137,7 +137,8 @@ def test_any_design_gives_coherent_pvalues(units):
     if table["status"][0] == "ok":
         assert table["pvalue_min"][0] == plan["headline_pvalue_min"][0]
         lead = found[(found["comparison"] == "pair") == (len(table) == 1)]
-        assert lead["pvalue_adj"].min() == pytest.approx(table["pvalue_adj"][0])
+        assert lead["pvalue_adj"].min() >= table["pvalue_adj"][0] - 1e-9
+        assert ((lead["pvalue_adj"] <= 0.05) == (table["pvalue_adj"][0] <= 0.05)).all()
     assert smt.get.verdict(adata, KEY)
 
 

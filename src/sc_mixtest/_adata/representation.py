@@ -233,7 +233,7 @@ def open_matrix(adata: AnnData, representation: Representation) -> Any:
     try:
         x = x.to_memory() if hasattr(x, "to_memory") else x
         x = x.tocsr() if hasattr(x, "tocsr") else x if is_lazy(x) else np.asarray(x)
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         raise InputError(
             f"{named('use_rep', key)} cannot be read from its file, which may be damaged: {error}"
         ) from error

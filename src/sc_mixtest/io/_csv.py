@@ -141,7 +141,7 @@ def _header_line(lines: list[str], delimiter: str, width: int, n_numbers: int) -
     start, in_block = None, False
     for i, line in enumerate(lines):
         cells = split_line(line, delimiter)
-        if len(cells) < width or cells[0].startswith("$"):
+        if len(cells) < max(width, 1) or cells[0].startswith("$"):
             in_block = False
         elif (count := _count_numbers(cells)) >= max(n_numbers, 1) and len(cells) == width and start is not None:
             break

@@ -16,7 +16,7 @@ from sc_mixtest._core.cross_entropy.fit import PATCH_CELLS, Probe, is_related, l
 from sc_mixtest._core.groups import at_most
 from sc_mixtest._core.runner import Runner
 from sc_mixtest._core.types import Floats, Ints
-from sc_mixtest._messages import InputError, named, warn
+from sc_mixtest._messages import InputError, in_python, named, warn
 from sc_mixtest._words import listed
 
 _CLEAR, _CERTAIN = 3.0, 4.0  # Leads in standard errors: enough to choose by, and enough to contradict a record.
@@ -150,5 +150,5 @@ def settle(
     raise InputError(
         f"{finding}, which is what the object's record says that it was made from. The record may be from a later "
         f"step, such as a new neighbour graph. If the map was made from the former, pass {options}; "
-        "or make the map again."
+        "or make the map again." + in_python(" If it holds separate maps, pass map_key.")
     )

@@ -53,7 +53,10 @@ class Namer:
             among, noun = np.ones_like(members), "cells"
         tight, loose = (_EXACT_NAME, _EXACT_NAME) if is_counted else (_TIGHT_NAME, _LOOSE_NAME)
         words, others = self._gate(members, among & ~members, changing, tight * members.sum())
-        return " ".join([*["a subset of"] * bool(others.sum() > loose * members.sum()), *words, noun])
+        opening = (
+            ["a subset of"] if others.sum() > loose * members.sum() else ["most"] * (not words and noun == "cells")
+        )
+        return " ".join([*opening, *words, noun])
 
     def _gate(self, members: Bools, others: Bools, changing: Collection[str], enough: float) -> tuple[list[str], Bools]:
         """Choose markers as one would gate, each the best at shutting out the other cells. Return those that pass.
