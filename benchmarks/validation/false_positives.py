@@ -9,7 +9,7 @@ import pandas as pd
 from validation import designs, tools
 
 TESTS = ("Cells: cross entropy", "Replicates: cross entropy", "Replicates: overlap")
-MOST_SPLITS, N_SIMULATIONS = 100, 200
+MOST_SPLITS, N_SIMULATIONS = 100, 400
 FIRST_SEED = 1000  # The statistics were tuned on other seeds.
 # The share of each set's cells that is mapped, and the size of the first sham group in each of its conditions.
 REAL = {
@@ -64,7 +64,7 @@ def run():
         "real": pd.DataFrame([row for name in REAL for row in sham_groups(name, rng)]),
         "simulated": pd.DataFrame(simulations(designs.NULLS, N_SIMULATIONS)),
     }
-    tools.save_table("false_positives_power", pd.DataFrame(simulations(designs.EFFECTS, N_SIMULATIONS // 2)))
+    tools.save_table("false_positives_power", pd.DataFrame(simulations(designs.EFFECTS, N_SIMULATIONS // 4)))
     _, panels = plt.subplots(2, 1, figsize=(8.5, 7.5), height_ratios=[1, 2], sharex=True, layout="constrained")
     for ax, (kind, table) in zip(panels, tables.items(), strict=True):
         tools.save_table(f"false_positives_{kind}", table)

@@ -33,7 +33,7 @@ def group_shifts(samples: Sequence[Floats], tubes: Tubes) -> Shifts:
     """
     units, unit = np.unique(np.column_stack([tubes.group, tubes.block, tubes.replicate]), axis=0, return_inverse=True)
     means = np.array([x.mean(axis=0, dtype=np.float64) for x in samples])
-    means = np.array([means[unit == at].mean(axis=0) for at in range(len(units))])
+    means = np.array([means[unit.ravel() == at].mean(axis=0) for at in range(len(units))])
     groups, blocks, replicates = ((codes[:, None] == np.unique(codes)).astype(float) for codes in units.T)
     constant = np.ones((len(units), 1))
     # Groups that were stained on different days still differ, so what cannot be removed is left in.
